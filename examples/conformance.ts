@@ -1,5 +1,5 @@
 // The scripted agent that the A2A compatibility kit (a2aproject/a2a-tck) drives. The start of a message's id
-// chooses what it does. docs/protocol.md shows how to run the kit against it.
+// chooses what it does. docs/reference/protocol.md shows how to run the kit against it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defineAgent, type Part, type Turn } from 'a2a-cdk/runtime';
 

@@ -106,7 +106,7 @@ export interface A2AServerProps extends AgentStorageProps, AgentGatewayOptions {
   readonly fileSystem?: efs.IFileSystem;
   /**
    * Puts the api and worker functions in these subnets of `vpc`, and invokes both daily so that Lambda keeps them
-   * active. The subnets need a route to all that the agent calls: see docs/constructs.md#in-your-vpc.
+   * active. The subnets need a route to all that the agent calls: see docs/reference/constructs.md#in-your-vpc.
    * @default outside any VPC
    */
   readonly agentSubnets?: ec2.SubnetSelection;

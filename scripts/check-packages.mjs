@@ -1,5 +1,5 @@
 // Runs real npm packages in plain Node, under `dev` and from the bundle: npm run check:packages [-- package ...]
-// It uses dist/, and prints the table in docs/bundling.md.
+// It uses dist/, and prints the table in docs/reference/bundling.md.
 import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 
 const root = dirname(import.meta.dirname);
-const pages = globSync(['*.md', 'docs/*.md'], { cwd: root });
+const pages = globSync(['*.md', 'docs/**/*.md'], { cwd: root });
 const read = (path: string) => readFileSync(join(root, path), 'utf8');
 const prose = (page: string) => read(page).replaceAll(/^```[^]*?^```/gm, '');
 const snippets = pages.flatMap((page) =>
@@ -64,5 +64,7 @@ it('lists every page in the README, and every environment variable in the refere
   );
   const source = globSync('{cli,lambda,lib}/**/*.ts', { cwd: root }).map(read).join('\n');
   const variables = new Set<string>(source.match(/\bA2A_(?!CLIENT\b|SERVER\b|JSON\b)[A-Z_]+/g));
-  expect([...variables].filter((name) => !read('docs/environment.md').includes(`\`${name}\``))).toEqual([]);
+  expect(
+    [...variables].filter((name) => !read('docs/reference/environment.md').includes(`\`${name}\``)),
+  ).toEqual([]);
 });

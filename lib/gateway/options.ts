@@ -79,7 +79,7 @@ export interface AgentGatewayOptions {
   readonly webAclArn?: string;
   /**
    * Logs each request. The deployment fails unless API Gateway has its CloudWatch role in this account and region,
-   * which a new account lacks: see docs/constructs.md#access-logs.
+   * which a new account lacks: see docs/reference/constructs.md#access-logs.
    *
    * On a deployed stack, turning it off takes the log group out of the stack, and turning it on again makes an
    * empty one. See docs/operations.md#stores.
