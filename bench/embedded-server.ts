@@ -38,7 +38,7 @@ async function medianCostOf(work: () => Promise<unknown>): Promise<Cost> {
 const [dataDir, turnsToAdd] = process.argv.slice(2);
 const agent = defineAgent({ name: 'echo', description: 'Repeats.', execute: ({ text }) => text });
 // Compiling the source is no part of a start.
-await import('../lambda/local/embedded-storage.ts');
+await import('../lambda/stores/embedded/embedded-storage.ts');
 let app!: A2AApp;
 const start = await costOf(
   async () => (app = await createA2AApp(agent, { auth: openAuthenticator(), dataDir })),

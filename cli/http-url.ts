@@ -1,4 +1,4 @@
-import { isLoopback } from '../lambda/local/origin-guard.ts';
+import { isLoopback } from '../lambda/hosts/node/origin-guard.ts';
 import { usageError } from './exit.ts';
 
 /** A URL as people type it: with no scheme, this machine is reached by HTTP and any other host by HTTPS. */

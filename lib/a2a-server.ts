@@ -10,7 +10,7 @@ import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import type * as sqs from 'aws-cdk-lib/aws-sqs';
 import { DISABLE_ASSET_STAGING_CONTEXT } from 'aws-cdk-lib/cx-api';
 import type { Construct } from 'constructs';
-import { DEFAULT_MODEL_VARIABLE } from '../lambda/agent/bedrock/default-model.ts';
+import { DEFAULT_MODEL_VARIABLE } from '../lambda/models/bedrock/default-model.ts';
 import { isSecureUrl } from '../lambda/http/auth/scheme.ts';
 import { type AgentAddress, AgentCredential } from './agent-connection.ts';
 import { createAgentFunctions } from './agent-functions.ts';

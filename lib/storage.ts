@@ -4,7 +4,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { TABLE_SCHEMA } from '../lambda/stores/table-schema.ts';
+import { TABLE_SCHEMA } from '../lambda/stores/aws/table-schema.ts';
 import { keepFormerPath } from './former-path.ts';
 import { formerKeys, longestRetention, type MigrationOptions, migrationProblems } from './migration.ts';
 import { DEFAULT_RETENTION, retentionProblems } from './retention.ts';

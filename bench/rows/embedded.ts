@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { DATABASE_FILE } from '../../lambda/stores/embedded/database.ts';
+import { DATABASE_FILE } from '../../lambda/stores/embedded/database/database.ts';
 import type { Costs, Memory } from '../embedded-server.ts';
 import { interleave, median } from '../measure.ts';
 import { figure, ms, type Row, size, table, verdict } from '../report.ts';

@@ -1,5 +1,5 @@
 import type { Agent } from '../../lambda/agent/define-agent.ts';
-import type { Mount } from '../../lambda/local/mount.ts';
+import type { Mount } from '../../lambda/hosts/node/mount.ts';
 import { collectSpans } from '../../lambda/telemetry/lifecycle.ts';
 import { buildPage, type Page } from './build-page.ts';
 import { TraceStore } from './trace-store.ts';

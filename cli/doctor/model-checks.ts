@@ -4,7 +4,7 @@ import {
   GetFoundationModelCommand,
   GetInferenceProfileCommand,
 } from '@aws-sdk/client-bedrock';
-import { modelBehindProfile } from '../../lambda/agent/bedrock/profile-id.ts';
+import { modelBehindProfile } from '../../lambda/models/bedrock/profile-id.ts';
 import { CLIENT_SETTINGS, fixFor } from '../aws.ts';
 import { messageOf } from '../exit.ts';
 import { type Check, fail, type Finding, ok, skip, warn } from './check.ts';

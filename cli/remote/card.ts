@@ -1,4 +1,4 @@
-import { offersOf } from '../../lambda/client/card-interfaces.ts';
+import { offersOf } from '../../lambda/client/card/card-interfaces.ts';
 import type { AgentCard } from '../../lambda/client/options.ts';
 import { EXIT } from '../exit.ts';
 import { columns, oneLine } from '../terminal.ts';

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { createInterface } from 'node:readline';
-import type { Part } from '../../lambda/agent/content.ts';
-import { type AgentEvent, resultOf } from '../../lambda/agent/invokable.ts';
+import type { Part } from '../../lambda/core/content.ts';
+import { type AgentEvent, resultOf } from '../../lambda/core/contracts/invokable.ts';
 import { A2AClientError } from '../../lambda/client/errors.ts';
 import { CliError, EXIT, messageOf, usageError } from '../exit.ts';
 import { dataPart, filePart } from './parts.ts';

@@ -1,8 +1,12 @@
 import { readFile, stat } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
 import mime from 'mime';
-import type { Json, Part } from '../../lambda/agent/content.ts';
-import { findInexactNumber, markInexactNumbers, WOULD_CHANGE } from '../../lambda/http/json-numbers.ts';
+import type { Json, Part } from '../../lambda/core/content.ts';
+import {
+  findInexactNumber,
+  markInexactNumbers,
+  WOULD_CHANGE,
+} from '../../lambda/http/requests/json-numbers.ts';
 import { messageOf, usageError } from '../exit.ts';
 
 /** Far above what servers take inline, and well below what a JSON string can hold. */

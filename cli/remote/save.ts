@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join, parse } from 'node:path';
-import type { Artifact, Part } from '../../lambda/agent/content.ts';
-import { isLoopback } from '../../lambda/local/origin-guard.ts';
+import type { Artifact, Part } from '../../lambda/core/content.ts';
+import { isLoopback } from '../../lambda/hosts/node/origin-guard.ts';
 import { createOutbound } from '../../lambda/outbound/outbound.ts';
 import { CliError, messageOf } from '../exit.ts';
 

@@ -1,4 +1,4 @@
-import type { Part } from '../../lambda/agent/content.ts';
+import type { Part } from '../../lambda/core/content.ts';
 import { usageError } from '../exit.ts';
 import { shellQuote } from '../../lambda/tools/common/shell-quote.ts';
 import { sendInBackground } from './background.ts';

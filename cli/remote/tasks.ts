@@ -1,4 +1,4 @@
-import type { TaskState } from '../../lambda/agent/invokable.ts';
+import type { TaskState } from '../../lambda/core/contracts/invokable.ts';
 import type { RemoteTask } from '../../lambda/client/options.ts';
 import { EXIT } from '../exit.ts';
 import { columns, oneLine } from '../terminal.ts';

@@ -1,6 +1,6 @@
 import type { OutboundPolicy } from '../outbound/outbound.ts';
 import { log } from '../telemetry/log.ts';
-import { type OptionNames, refuseUnknownOptions, warnOfUnknownFields } from './known-options.ts';
+import { type OptionNames, refuseUnknownOptions, warnOfUnknownFields } from '../core/known-options.ts';
 import type { AgentOptions, Behavior, Extension, Hooks, Skill } from './options.ts';
 
 export const BEHAVIOR_OPTIONS: OptionNames<Behavior> = {

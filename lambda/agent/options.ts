@@ -1,9 +1,9 @@
 import type { OutboundPolicy } from '../outbound/outbound.ts';
-import type { Content, Json, Metadata } from './content.ts';
-import type { Model, ModelReply, ModelRequest } from './model.ts';
-import type { SessionStore } from './ports.ts';
-import type { AgentContext, DownstreamAgent, Schema, Tool, ToolSet } from './tool.ts';
-import type { Caller, Incoming, Turn } from './turn.ts';
+import type { Content, Json, Metadata } from '../core/content.ts';
+import type { Model, ModelReply, ModelRequest } from '../core/contracts/model.ts';
+import type { SessionStore } from '../core/contracts/session-store.ts';
+import type { AgentContext, DownstreamAgent, Schema, Tool, ToolSet } from '../core/contracts/tool.ts';
+import type { Caller, Incoming, Turn } from '../core/contracts/turn.ts';
 
 export interface Limits {
   /** Model calls in a turn, its sub-agents' included. @default 50 */

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { ListTasksRequest, type Message, Role, type Task } from '@a2a-js/sdk';
 import type { Span } from '@opentelemetry/api';
-import { agentTool, type AgentToolOptions } from '../agent/agent-tool.ts';
-import { nextCallDepth } from '../agent/call-depth.ts';
-import { checkParts, type Content, copyJson } from '../agent/content.ts';
+import { agentTool, type AgentToolOptions } from '../agent/tools/agent-tool.ts';
+import { nextCallDepth } from '../core/call-depth.ts';
+import { checkParts, type Content, copyJson } from '../core/content.ts';
 import {
   type AgentEvent,
   type AgentResult,
@@ -11,20 +11,20 @@ import {
   checkInvokeOptions,
   type InvokeOptions,
   resultOf,
-} from '../agent/invokable.ts';
-import { REMOTE_TASKS, type RemoteTasks } from '../agent/remote-tasks.ts';
-import type { Tool } from '../agent/tool.ts';
+} from '../core/contracts/invokable.ts';
+import { REMOTE_TASKS, type RemoteTasks } from '../core/contracts/remote-tasks.ts';
+import type { Tool } from '../core/contracts/tool.ts';
 import { taskAttributes } from './client-span.ts';
 import { SDK_STATES, sdkPart } from './codec.ts';
-import { readConnection } from './connections.ts';
+import { readConnection } from './auth/connections.ts';
 import { A2AClientError } from './errors.ts';
 import { fieldsOf, listOf, textOf } from './loose-json.ts';
 import type { A2AAgentOptions, AgentCard, RemoteTask, TaskFilter, TaskPage } from './options.ts';
 import { Peer } from './peer.ts';
-import { unlessAborted } from './retry.ts';
-import { endpointOf } from './route.ts';
-import { taskEvents } from './task-events.ts';
-import { TaskView } from './task-view.ts';
+import { unlessAborted } from './transport/retry.ts';
+import { endpointOf } from './transport/route.ts';
+import { taskEvents } from './tasks/task-events.ts';
+import { TaskView } from './tasks/task-view.ts';
 
 interface Abortable {
   signal?: AbortSignal;

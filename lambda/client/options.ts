@@ -1,5 +1,5 @@
 import type { JSONWebKeySet } from 'jose';
-import type { AgentResult, TaskState } from '../agent/invokable.ts';
+import type { AgentResult, TaskState } from '../core/contracts/invokable.ts';
 
 /** A function is called for each request, with `refresh` set when the server refused its last value. */
 export type Secret = string | ((request: { refresh: boolean }) => string | Promise<string>);

@@ -1,14 +1,14 @@
-import { type OptionNames, refuseUnknownOptions } from '../agent/known-options.ts';
+import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import type { Span } from '@opentelemetry/api';
-import { AgentCoreSessions } from './agentcore.ts';
+import { AgentCoreSessions } from './transport/agentcore.ts';
 import { withClientSpan } from './client-span.ts';
 import { connect, type Connection, type Connections } from './connect.ts';
 import { A2AClientError, asClientError } from './errors.ts';
-import { fetchCard, type FoundCard } from './find-card.ts';
-import type { Route } from './guarded-fetch.ts';
+import { fetchCard, type FoundCard } from './card/find-card.ts';
+import type { Route } from './transport/guarded-fetch.ts';
 import type { A2AAgentOptions, AgentCard } from './options.ts';
-import { unlessAborted, withRetries } from './retry.ts';
-import { endpointOf, routeOf } from './route.ts';
+import { unlessAborted, withRetries } from './transport/retry.ts';
+import { endpointOf, routeOf } from './transport/route.ts';
 
 const OPTIONS: OptionNames<A2AAgentOptions> = {
   endpoint: true,

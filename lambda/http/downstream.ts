@@ -1,5 +1,5 @@
 import type { AgentOptions } from '../agent/options.ts';
-import { type DownstreamAgent, isToolSet, type Tool } from '../agent/tool.ts';
+import { type DownstreamAgent, isToolSet, type Tool } from '../core/contracts/tool.ts';
 import { log } from '../telemetry/log.ts';
 
 /** The agents that this one calls. A source that fails is left out, so that it cannot hide the others. */

@@ -1,7 +1,7 @@
-import { StoreUnavailable } from '../agent/stop.ts';
-import { Refusal, type RefusalReason } from '../tasks/errors.ts';
+import { StoreUnavailable } from '../core/errors.ts';
+import { Refusal, type RefusalReason } from '../tasks/refusal.ts';
 import { log } from '../telemetry/log.ts';
-import { AccessDenied } from './authenticator.ts';
+import { AccessDenied } from './auth/authenticator.ts';
 
 // Each reason's JSON-RPC code, HTTP status and google.rpc status.
 const CODES = {

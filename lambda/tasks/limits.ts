@@ -1,4 +1,4 @@
-import { DAY_MS } from '../agent/clock.ts';
+import { DAY_MS } from '../core/clock.ts';
 
 const KIB = 1024;
 const MIB = 1024 * KIB;

@@ -1,11 +1,11 @@
-import { decodePart, textOf } from '../agent/content.ts';
-import type { OpenTurn } from '../agent/runner.ts';
-import type { Incoming, ReferencedTask } from '../agent/turn.ts';
-import type { Core } from './core.ts';
-import type { MessageEntry } from './entries.ts';
+import { decodePart, textOf } from '../core/content.ts';
+import type { OpenTurn } from '../agent/agent-runner.ts';
+import type { Incoming, ReferencedTask } from '../core/contracts/turn.ts';
+import type { Core } from './scheduling/task-engine.ts';
+import type { MessageEntry } from './log/entries.ts';
 import { MAX_REFERENCED_TASKS } from './limits.ts';
-import { taskKeyOf } from './ownership.ts';
-import type { TaskView } from './task-view.ts';
+import { taskKeyOf } from './log/ownership.ts';
+import type { TaskView } from './log/task-view.ts';
 
 export function incomingOf(entry: Omit<MessageEntry, 'type' | 'digest'>, contextId: string): Incoming {
   const { message, caller, acceptedOutputModes = [], extensions = [] } = entry;

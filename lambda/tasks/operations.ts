@@ -1,5 +1,5 @@
 import type { ContextPool } from '../agent/pool.ts';
-import type { Caller } from '../agent/turn.ts';
+import type { Caller } from '../core/contracts/turn.ts';
 import type {
   ListTasksRequest,
   ListTasksResponse,
@@ -9,7 +9,7 @@ import type {
   SendResponse,
   StreamResponse,
   WireTask,
-} from './wire.ts';
+} from '../core/wire.ts';
 
 export interface Invocation {
   /** When the process will be stopped, in epoch milliseconds. Absent where it is long-lived. */

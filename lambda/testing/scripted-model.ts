@@ -1,4 +1,4 @@
-import type { Json } from '../agent/content.ts';
+import type { Json } from '../core/content.ts';
 import {
   type Model,
   ModelError,
@@ -9,7 +9,7 @@ import {
   type ReplyBlock,
   type StopReason,
   type Usage,
-} from '../agent/model.ts';
+} from '../core/contracts/model.ts';
 
 export interface ScriptedCall {
   /** The tool's name. */

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import type { SessionStore } from '../agent/ports.ts';
+import type { SessionStore } from '../core/contracts/session-store.ts';
 
 const RACERS = 10;
 

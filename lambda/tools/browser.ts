@@ -1,4 +1,4 @@
-import type { Tool } from '../agent/tool.ts';
+import type { Tool } from '../core/contracts/tool.ts';
 import { browserTool } from './browser/browser-tool.ts';
 import type { BrowserOptions } from './browser/host.ts';
 import { pageInput } from './browser/page-input.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Tool } from '../agent/tool.ts';
+import type { Tool } from '../core/contracts/tool.ts';
 import { needed } from './common/arguments.ts';
 import { identifier, instructions, MAX_STEPS, subAgentFields } from './plans/fields.ts';
 import { planTool, type SubAgentToolOptions } from './plans/plan-tool.ts';

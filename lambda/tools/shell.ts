@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { type Tool, tool } from '../agent/tool.ts';
+import { type Tool, tool } from '../core/contracts/tool.ts';
 import { miniInput } from './common/mini-input.ts';
 import {
   publishField,

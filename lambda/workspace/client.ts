@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { inOrder } from '../agent/in-order.ts';
-import { willResume } from '../agent/remote-tasks.ts';
-import type { Workspace, WorkspaceEntry } from '../agent/turn.ts';
+import { inOrder } from '../core/in-order.ts';
+import { willResume } from '../core/contracts/remote-tasks.ts';
+import type { Workspace, WorkspaceEntry } from '../core/contracts/turn.ts';
 import { CHUNK_BYTES, checkFileSize, WorkspaceError } from './limits.ts';
 import { FORMAT } from './protocol.ts';
 import type { InputOf, OperationName, Program, ResultOf, RunResult, Transport } from './protocol.ts';

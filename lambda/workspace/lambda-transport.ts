@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvokeCommand, LambdaClient, type LambdaClientConfig } from '@aws-sdk/client-lambda';
-import { StoreUnavailable } from '../agent/stop.ts';
+import { StoreUnavailable } from '../core/errors.ts';
 import { log } from '../telemetry/log.ts';
 import type { Transport, WorkspaceReply, WorkspaceRequest } from './protocol.ts';
 

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { StoreUnavailable } from '../agent/stop.ts';
+import { StoreUnavailable } from '../core/errors.ts';
 import { type SandboxWorkspace, workspaceClient } from './client.ts';
 import { quotaFromEnvironment } from './limits.ts';
 

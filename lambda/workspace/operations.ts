@@ -1,9 +1,9 @@
-import { ContextFolder, type Volume } from './context-folder.ts';
-import { checkFormat, freshStats } from './disk.ts';
-import { listFiles, readChunk, removePath, writeChunk } from './files.ts';
+import { ContextFolder, type Volume } from './files/context-folder.ts';
+import { checkFormat, freshStats } from './files/disk.ts';
+import { listFiles, readChunk, removePath, writeChunk } from './files/files.ts';
 import { WorkspaceError } from './limits.ts';
 import type { InputOf, OperationName, ResultOf, WorkspaceReply, WorkspaceRequest } from './protocol.ts';
-import { cancelRun, runOnce } from './runs.ts';
+import { cancelRun, runOnce } from './sandboxes/runs.ts';
 
 const OPERATIONS: {
   [Name in OperationName]: (

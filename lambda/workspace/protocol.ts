@@ -1,4 +1,4 @@
-import type { WorkspaceEntry } from '../agent/turn.ts';
+import type { WorkspaceEntry } from '../core/contracts/turn.ts';
 
 export interface Program {
   language: 'python' | 'shell';

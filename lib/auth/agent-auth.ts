@@ -3,8 +3,8 @@ import type * as apigateway from 'aws-cdk-lib/aws-apigateway';
 import type * as cognito from 'aws-cdk-lib/aws-cognito';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
-import type { Metadata } from '../../lambda/agent/content.ts';
-import { type OptionNames, refuseUnknownOptions } from '../../lambda/agent/known-options.ts';
+import type { Metadata } from '../../lambda/core/content.ts';
+import { type OptionNames, refuseUnknownOptions } from '../../lambda/core/known-options.ts';
 import type { JwtOptions } from '../../lambda/http/auth/jwt-options.ts';
 
 export interface ApiKeyAuthOptions {

@@ -55,8 +55,8 @@ function handlersModule({ jwt, signedCard }: StackFeatures): string {
   const features = [jwt && 'jwtAuthenticator', signedCard && 'kmsSigner'].filter(Boolean);
   // The agent loads after its secrets, so that it can read them at the top level.
   return `
-    import { loadSecretVariables } from './lambda/handlers/secret-variables.js';
-    import { createHandlers } from './lambda/handlers/create-handlers.js';
+    import { loadSecretVariables } from './lambda/hosts/lambda/secret-variables.js';
+    import { createHandlers } from './lambda/hosts/lambda/create-handlers.js';
     import { jwtAuthenticator } from './lambda/http/auth/jwt.js';
     import { kmsSigner } from './lambda/http/card/kms-signer.js';
     const refreshSecrets = await loadSecretVariables();

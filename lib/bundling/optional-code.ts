@@ -6,11 +6,11 @@ import { packageModule } from './package-files.ts';
  * that it drops, and would keep whatever these share with the rest, such as most of zod.
  */
 const LAZY_MODULES = [
-  'lambda/client/card-signature',
+  'lambda/client/card/card-signature',
   'lambda/http/auth/jwt-verifier',
   'lambda/http/card/kms-key',
-  'lambda/local/aws-storage',
-  'lambda/local/embedded-storage',
+  'lambda/stores/aws/aws-storage',
+  'lambda/stores/embedded/embedded-storage',
   'lambda/tools/agentcore/sdk',
   'lambda/tools/browser/page-actions',
   'lambda/tools/browser/screen-actions',

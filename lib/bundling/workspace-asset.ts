@@ -34,7 +34,7 @@ export function buildWorkspaceAsset({ sandbox }: { sandbox: boolean }): string {
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   buildSync({
     ...BUNDLING,
-    entryPoints: [packageModule('lambda/handlers/workspace')],
+    entryPoints: [packageModule('lambda/hosts/lambda/workspace')],
     outfile: join(folder, 'index.mjs'),
   });
   if (sandbox) addSandbox(folder);
@@ -44,7 +44,7 @@ export function buildWorkspaceAsset({ sandbox }: { sandbox: boolean }): string {
 
 /** just-bash finds its workers and CPython by paths relative to its chunks, so their layout is kept. */
 function addSandbox(folder: string): void {
-  const child = packageModule('lambda/workspace/sandbox/child');
+  const child = packageModule('lambda/workspace/sandboxes/child');
   const justBashMain = createRequire(child).resolve('just-bash');
   const justBash = join(justBashMain, '../../..');
   const sqlJs = join(createRequire(justBashMain).resolve('sql.js'), '../..');

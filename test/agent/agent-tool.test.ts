@@ -3,8 +3,8 @@ import { defineAgent, tool } from 'a2a-cdk/runtime';
 import { scriptedModel } from 'a2a-cdk/testing';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { agentTool } from '../../lambda/agent/agent-tool.ts';
-import { TurnStopped } from '../../lambda/agent/stop.ts';
+import { agentTool } from '../../lambda/agent/tools/agent-tool.ts';
+import { TurnStopped } from '../../lambda/core/errors.ts';
 import { echo, sdkServer } from '../client/sdk-server.ts';
 import { executing, relaying, served } from '../support/served-agents.ts';
 

@@ -2,7 +2,7 @@ import { A2AAgent } from 'a2a-cdk/client';
 import { defineAgent, GraphBuilder } from 'a2a-cdk/runtime';
 import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { TurnStopped } from '../../lambda/agent/stop.ts';
+import { TurnStopped } from '../../lambda/core/errors.ts';
 import { echo, sdkServer } from '../client/sdk-server.ts';
 import { executing, relaying, served } from '../support/served-agents.ts';
 

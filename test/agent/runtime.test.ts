@@ -3,7 +3,7 @@ import { bedrock, createContextPool, fileSessionStore, ModelError } from 'a2a-cd
 import { scriptedModel } from 'a2a-cdk/testing';
 import { describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
-import { memorySessionStore } from '../../lambda/stores/memory-session-store.ts';
+import { memorySessionStore } from '../../lambda/stores/memory/memory-session-store.ts';
 import { describeError } from '../../lambda/telemetry/describe-error.ts';
 import { log } from '../../lambda/telemetry/log.ts';
 import { agentWith, echo, toolWith } from '../support/agents.ts';

@@ -4,7 +4,7 @@ import type { Hooks, Turn } from 'a2a-cdk/runtime';
 import { scriptedModel } from 'a2a-cdk/testing';
 import { describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
-import { memorySessionStore } from '../../lambda/stores/memory-session-store.ts';
+import { memorySessionStore } from '../../lambda/stores/memory/memory-session-store.ts';
 import { agentWith, echo, toolWith, watchLog } from '../support/agents.ts';
 import { memoryQueue } from '../support/memory-backend.ts';
 import { call, request, virtualServer } from '../tasks/virtual-server.ts';

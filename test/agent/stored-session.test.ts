@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import type { Call, SessionData } from '../../lambda/agent/session.ts';
-import { fromStored, toStored } from '../../lambda/agent/stored-session.ts';
+import type { Call, SessionData } from '../../lambda/turn/session/session.ts';
+import { fromStored, toStored } from '../../lambda/turn/session/stored-session.ts';
 
 const call = (id: string, fields: Partial<Call> = {}): Call => ({
   id,

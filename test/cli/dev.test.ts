@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { A2AAgent } from 'a2a-cdk/client';
 import { expect, it, onTestFinished } from 'vitest';
 import { sendInBackground } from '../../cli/remote/background.ts';
-import { resultOf } from '../../lambda/agent/invokable.ts';
+import { resultOf } from '../../lambda/core/contracts/invokable.ts';
 import { listen } from '../rig/loopback.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { cli } from './run-cli.ts';

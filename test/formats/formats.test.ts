@@ -3,7 +3,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
-import { readRecord } from '../../lambda/agent/format.ts';
+import { readRecord } from '../../lambda/core/record-format.ts';
 import { LARGE_FILE, LONG_TEXT, type Recording, startKeeper, unpack } from './keeper.ts';
 
 const recordings = join(import.meta.dirname, '../fixtures/formats');

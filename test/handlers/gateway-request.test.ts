@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { fromGatewayEvent } from '../../lambda/handlers/gateway-request.ts';
+import { fromGatewayEvent } from '../../lambda/hosts/lambda/gateway-request.ts';
 import { gatewayEvent } from './gateway-event.ts';
 
 it.each([

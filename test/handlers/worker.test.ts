@@ -1,6 +1,6 @@
 import { json } from 'node:stream/consumers';
 import { afterAll, expect, it, vi } from 'vitest';
-import { workerHandler } from '../../lambda/handlers/worker.ts';
+import { workerHandler } from '../../lambda/hosts/lambda/worker.ts';
 import { listen } from '../rig/loopback.ts';
 
 const changes: unknown[] = [];

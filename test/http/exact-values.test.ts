@@ -2,8 +2,8 @@
 import canonicalize from 'canonicalize';
 import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { keyOf } from '../../lambda/agent/keys.ts';
-import { digestOf } from '../../lambda/tasks/message-digest.ts';
+import { keyOf } from '../../lambda/core/keys.ts';
+import { digestOf } from '../../lambda/tasks/send/message-digest.ts';
 import { BINDINGS, envelope, startApp, userMessage } from './harness.ts';
 
 const HALF = 'Thanks \ud83d';

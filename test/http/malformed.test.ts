@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
-import { LIMITS } from '../../lambda/http/limits.ts';
+import { LIMITS } from '../../lambda/http/requests/limits.ts';
 import { BINDINGS, envelope, KEYS, type Method, startApp, userMessage } from './harness.ts';
 
 const withMessage = (fields: object) => ({ message: userMessage('hi', fields) });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { mountOf } from '../../lambda/local/mount.ts';
-import { refuseOtherSites } from '../../lambda/local/origin-guard.ts';
+import { mountOf } from '../../lambda/hosts/node/mount.ts';
+import { refuseOtherSites } from '../../lambda/hosts/node/origin-guard.ts';
 
 describe('the mount', () => {
   const origin = 'http://127.0.0.1:9000';

@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import { DatabaseSync } from 'node:sqlite';
 import { ClassicLevel } from 'classic-level';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
-import type { WakeHandler } from '../../lambda/local/storage.ts';
+import type { WakeHandler } from '../../lambda/stores/storage.ts';
 import type { TaskSummary } from '../../lambda/tasks/ports.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { bytesIn, DAY_MS, deliver, leftWakeUps, open, watchConnection } from './open-storage.ts';

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { onTestFinished, vi } from 'vitest';
-import { openEmbeddedStorage } from '../../lambda/local/embedded-storage.ts';
-import type { Storage, WakeHandler } from '../../lambda/local/storage.ts';
+import { openEmbeddedStorage } from '../../lambda/stores/embedded/embedded-storage.ts';
+import type { Storage, WakeHandler } from '../../lambda/stores/storage.ts';
 
 export const DAY_MS = 86_400_000;
 

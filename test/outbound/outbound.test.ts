@@ -2,7 +2,7 @@ import tls, { type TLSSocket } from 'node:tls';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { kindOfAddress } from '../../lambda/outbound/addresses.ts';
 import { createOutbound, narrowPolicy, OutboundRefused } from '../../lambda/outbound/outbound.ts';
-import { httpPushSender } from '../../lambda/tasks/push-sender.ts';
+import { httpPushSender } from '../../lambda/tasks/push/push-sender.ts';
 import { listen, selfSigned } from './listener.ts';
 
 const toLoopback = async () => ['127.0.0.1'];

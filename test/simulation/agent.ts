@@ -1,9 +1,9 @@
 // The real agent loop, or a checkpointed `execute`, following each message's plan and reporting what happens to it.
-import { sleep } from '../../lambda/agent/clock.ts';
-import type { Model, ModelMessage, ReplyBlock } from '../../lambda/agent/model.ts';
+import { sleep } from '../../lambda/core/clock.ts';
+import type { Model, ModelMessage, ReplyBlock } from '../../lambda/core/contracts/model.ts';
 import type { AgentOptions } from '../../lambda/agent/options.ts';
-import type { Schema, Tool } from '../../lambda/agent/tool.ts';
-import type { Turn } from '../../lambda/agent/turn.ts';
+import type { Schema, Tool } from '../../lambda/core/contracts/tool.ts';
+import type { Turn } from '../../lambda/core/contracts/turn.ts';
 import type { Instance, World } from './world.ts';
 
 export type Step = 'once' | 'idempotent' | 'both' | 'ask' | 'approval' | 'crash';

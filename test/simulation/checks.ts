@@ -1,11 +1,11 @@
 // What must hold once a simulated world has gone quiet.
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
-import { keyOf } from '../../lambda/agent/keys.ts';
-import { eventsOf } from '../../lambda/tasks/events.ts';
-import { presentTask } from '../../lambda/tasks/present.ts';
-import { TaskView } from '../../lambda/tasks/task-view.ts';
-import type { StreamResponse } from '../../lambda/tasks/wire.ts';
+import { keyOf } from '../../lambda/core/keys.ts';
+import { eventsOf } from '../../lambda/tasks/log/events.ts';
+import { presentTask } from '../../lambda/tasks/log/present.ts';
+import { TaskView } from '../../lambda/tasks/log/task-view.ts';
+import type { StreamResponse } from '../../lambda/core/wire.ts';
 import type { Observed } from './agent.ts';
 import { CALLER, type Clients, type Sent } from './clients.ts';
 import type { World } from './world.ts';

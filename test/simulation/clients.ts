@@ -1,6 +1,6 @@
 // Callers that send, retry, answer, subscribe and cancel, and note what they were told.
 import type { Call, TaskService } from '../../lambda/tasks/operations.ts';
-import type { SendRequest, StreamResponse, WireTask } from '../../lambda/tasks/wire.ts';
+import type { SendRequest, StreamResponse, WireTask } from '../../lambda/core/wire.ts';
 import type { Observed, Plan, Step } from './agent.ts';
 import { Crashed, type World } from './world.ts';
 

@@ -1,5 +1,5 @@
 // Instances of the real task service, on shared stores, behind a network that fails.
-import type { Clock } from '../../lambda/agent/clock.ts';
+import type { Clock } from '../../lambda/core/clock.ts';
 import type { AgentOptions } from '../../lambda/agent/options.ts';
 import type { Invocation, TaskService } from '../../lambda/tasks/operations.ts';
 import type { Backend } from '../../lambda/tasks/ports.ts';

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { createAwsBackend } from '../../lambda/stores/aws-backend.ts';
-import { s3SessionStore } from '../../lambda/stores/s3-stores.ts';
+import { createAwsBackend } from '../../lambda/stores/aws/aws-backend.ts';
+import { s3SessionStore } from '../../lambda/stores/aws/s3-stores.ts';
 import { listen } from '../rig/loopback.ts';
 
 const conflict = Object.assign(new Error('409'), { name: 'ConditionalRequestConflict' });

@@ -1,7 +1,7 @@
 import { DynamoDBClient, GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { expect, it, onTestFinished } from 'vitest';
-import { createTable } from '../../lambda/local/create-table.ts';
-import { DynamoTaskStore } from '../../lambda/stores/dynamo-task-store.ts';
+import { createTable } from '../../lambda/stores/aws/create-table.ts';
+import { DynamoTaskStore } from '../../lambda/stores/aws/dynamo-task-store.ts';
 import { startEmulator } from '../rig/emulator.ts';
 
 it("neither lists nor overwrites a newer release's summary in DynamoDB", async () => {

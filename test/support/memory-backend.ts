@@ -1,4 +1,4 @@
-import { memorySessionStore } from '../../lambda/stores/memory-session-store.ts';
+import { memorySessionStore } from '../../lambda/stores/memory/memory-session-store.ts';
 import type {
   Backend,
   FileStore,

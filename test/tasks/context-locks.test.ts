@@ -1,5 +1,5 @@
 import { expect, it, vi } from 'vitest';
-import { ContextLocks } from '../../lambda/tasks/context-locks.ts';
+import { ContextLocks } from '../../lambda/tasks/scheduling/context-locks.ts';
 import { Scheduler } from '../simulation/scheduler.ts';
 import { memoryTaskStore } from '../support/memory-backend.ts';
 

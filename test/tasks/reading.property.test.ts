@@ -1,12 +1,12 @@
 // However much of a log a reader skips, it shows what the whole log would.
 import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { systemClock } from '../../lambda/agent/clock.ts';
-import type { Change } from '../../lambda/tasks/entries.ts';
-import { presentTask } from '../../lambda/tasks/present.ts';
-import { TaskLog } from '../../lambda/tasks/task-log.ts';
-import { TaskReader } from '../../lambda/tasks/task-reader.ts';
-import { TaskView } from '../../lambda/tasks/task-view.ts';
+import { systemClock } from '../../lambda/core/clock.ts';
+import type { Change } from '../../lambda/tasks/log/entries.ts';
+import { presentTask } from '../../lambda/tasks/log/present.ts';
+import { TaskLog } from '../../lambda/tasks/log/task-log.ts';
+import { TaskReader } from '../../lambda/tasks/log/task-reader.ts';
+import { TaskView } from '../../lambda/tasks/log/task-view.ts';
 import { memoryStores } from '../support/memory-backend.ts';
 
 const HEADER = { id: 't', contextId: 'c', contextKey: 'c', owner: 'o', expiresAt: Date.UTC(2200, 0) };

@@ -1,7 +1,7 @@
 // What counts against a turn. test/simulation/pinned-worlds.test.ts has the outages, restarts and time limits themselves.
 import { defineAgent, type Turn } from 'a2a-cdk/runtime';
 import { expect, it } from 'vitest';
-import { StoreUnavailable } from '../../lambda/agent/stop.ts';
+import { StoreUnavailable } from '../../lambda/core/errors.ts';
 import { DAY, virtualServer } from './virtual-server.ts';
 
 const INVOCATION_MS = 900_000;

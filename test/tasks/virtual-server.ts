@@ -1,8 +1,8 @@
 import { type AgentOptions, defineAgent } from 'a2a-cdk/runtime';
-import type { Clock } from '../../lambda/agent/clock.ts';
+import type { Clock } from '../../lambda/core/clock.ts';
 import type { Backend } from '../../lambda/tasks/ports.ts';
 import { createTaskService, type TaskServiceOptions } from '../../lambda/tasks/task-service.ts';
-import type { SendRequest, WireMessage, WireTask } from '../../lambda/tasks/wire.ts';
+import type { SendRequest, WireMessage, WireTask } from '../../lambda/core/wire.ts';
 import { Scheduler } from '../simulation/scheduler.ts';
 import { memoryQueue, memoryStores } from '../support/memory-backend.ts';
 

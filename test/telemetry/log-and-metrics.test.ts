@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { ModelError } from '../../lambda/agent/model.ts';
-import { StoreUnavailable } from '../../lambda/agent/stop.ts';
+import { ModelError } from '../../lambda/core/contracts/model.ts';
+import { StoreUnavailable } from '../../lambda/core/errors.ts';
 import { A2AClientError } from '../../lambda/client/errors.ts';
 import { flushTelemetry } from '../../lambda/telemetry/lifecycle.ts';
 import { log, withLogIds } from '../../lambda/telemetry/log.ts';

@@ -2,13 +2,13 @@
 import { json, text } from 'node:stream/consumers';
 import { afterAll, beforeEach, expect, it, vi } from 'vitest';
 import * as z from 'zod';
-import { bedrock } from '../../lambda/agent/bedrock/bedrock-model.ts';
+import { bedrock } from '../../lambda/models/bedrock/bedrock-model.ts';
 import { defineAgent } from '../../lambda/agent/define-agent.ts';
-import { tool } from '../../lambda/agent/tool.ts';
+import { tool } from '../../lambda/core/contracts/tool.ts';
 import { A2AAgent } from '../../lambda/client/index.ts';
 import { apiKeyAuthenticator } from '../../lambda/http/auth/api-key.ts';
 import { createHttpApp } from '../../lambda/http/app.ts';
-import { memorySessionStore } from '../../lambda/stores/memory-session-store.ts';
+import { memorySessionStore } from '../../lambda/stores/memory/memory-session-store.ts';
 import type { FinishedSpan } from '../../lambda/telemetry/finished-span.ts';
 import { collectSpans, flushTelemetry } from '../../lambda/telemetry/lifecycle.ts';
 import { scriptedModel, type ScriptStep } from '../../lambda/testing/index.ts';

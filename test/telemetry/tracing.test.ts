@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
 import { context, propagation, SpanKind, trace } from '@opentelemetry/api';
 import { afterAll, afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { TurnEnded, TurnStopped } from '../../lambda/agent/stop.ts';
+import { TurnEnded, TurnStopped } from '../../lambda/core/errors.ts';
 import { formatTrace } from '../../lambda/telemetry/format-trace.ts';
 import { listen } from '../rig/loopback.ts';
 

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { TurnStopped } from '../../lambda/agent/stop.ts';
+import { TurnStopped } from '../../lambda/core/errors.ts';
 import { codeInterpreter } from '../../lambda/tools/code-interpreter.ts';
 import { frame } from '../rig/event-stream.ts';
 import { errorReply } from '../rig/service.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeEach, describe, expect, it } from 'vitest';
-import { specOf } from '../../lambda/agent/tool.ts';
+import { specOf } from '../../lambda/core/contracts/tool.ts';
 import { mcpClient, mcpTools } from '../../lambda/tools/mcp-client.ts';
 import { listen } from '../rig/loopback.ts';
 import { PIXEL, startMcpServer } from './support/mcp-server.ts';

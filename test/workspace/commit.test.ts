@@ -2,10 +2,10 @@ import { existsSync, readdirSync, utimesSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
-import { commit, finishCommits } from '../../lambda/workspace/commit.ts';
-import { ContextFolder } from '../../lambda/workspace/context-folder.ts';
+import { commit, finishCommits } from '../../lambda/workspace/files/commit.ts';
+import { ContextFolder } from '../../lambda/workspace/files/context-folder.ts';
 import { localWorkspaces } from '../../lambda/workspace/local.ts';
-import { takeLock } from '../../lambda/workspace/lock.ts';
+import { takeLock } from '../../lambda/workspace/files/lock.ts';
 import { temporaryRoot } from './temporary-root.ts';
 
 const disk = vi.hoisted(() => ({

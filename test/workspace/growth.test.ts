@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
-import { AttachmentFolder } from '../../lambda/agent/attachments/attachment-folder.ts';
+import { AttachmentFolder } from '../../lambda/models/attachments/attachment-folder.ts';
 import { workspaceMemoryStore } from '../../lambda/tools/memory/workspace-store.ts';
 import type { SandboxWorkspace } from '../../lambda/workspace/client.ts';
 import { localWorkspaces } from '../../lambda/workspace/local.ts';

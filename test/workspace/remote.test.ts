@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { StoreUnavailable } from '../../lambda/agent/stop.ts';
-import { openAwsStorage } from '../../lambda/local/aws-storage.ts';
+import { StoreUnavailable } from '../../lambda/core/errors.ts';
+import { openAwsStorage } from '../../lambda/stores/aws/aws-storage.ts';
 import { remoteWorkspaces } from '../../lambda/workspace/remote.ts';
 import { listen } from '../rig/loopback.ts';
 

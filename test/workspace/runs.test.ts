@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { TurnStopped } from '../../lambda/agent/stop.ts';
+import { TurnStopped } from '../../lambda/core/errors.ts';
 import { workspaceClient } from '../../lambda/workspace/client.ts';
 import { localWorkspaces } from '../../lambda/workspace/local.ts';
 import { serveRequest } from '../../lambda/workspace/operations.ts';

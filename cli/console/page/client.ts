@@ -6,7 +6,7 @@ import type {
   StreamResponse,
   WireMessage,
   WireTask,
-} from '../../../lambda/tasks/wire.ts';
+} from '../../../lambda/core/wire.ts';
 import type { Trace } from '../trace-store.ts';
 
 export interface Card {

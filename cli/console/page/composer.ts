@@ -1,4 +1,4 @@
-import type { WirePart } from '../../../lambda/tasks/wire.ts';
+import type { WirePart } from '../../../lambda/core/wire.ts';
 import { button, byId, h, setText } from './dom.ts';
 import { formatSize } from './parts.ts';
 

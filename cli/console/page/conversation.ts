@@ -4,7 +4,7 @@ import type {
   WireMessage,
   WirePart,
   WireTask,
-} from '../../../lambda/tasks/wire.ts';
+} from '../../../lambda/core/wire.ts';
 
 export const stateOf = ({ status }: WireTask): string =>
   status.state.replace('TASK_STATE_', '').replace('_', ' ').toLowerCase();

@@ -1,4 +1,4 @@
-import type { WirePart } from '../../../lambda/tasks/wire.ts';
+import type { WirePart } from '../../../lambda/core/wire.ts';
 import { isProse } from './conversation.ts';
 import { button, h } from './dom.ts';
 

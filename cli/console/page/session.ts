@@ -1,4 +1,4 @@
-import type { WireMessage, WirePart, WireTask } from '../../../lambda/tasks/wire.ts';
+import type { WireMessage, WirePart, WireTask } from '../../../lambda/core/wire.ts';
 import type { Trace } from '../trace-store.ts';
 import { type Client, explain } from './client.ts';
 import { notify } from './composer.ts';

@@ -1,4 +1,4 @@
-import type { WireTask } from '../../../lambda/tasks/wire.ts';
+import type { WireTask } from '../../../lambda/core/wire.ts';
 import type { Client } from './client.ts';
 import { isPaused, isRunning, stateOf } from './conversation.ts';
 import { type Block, button, byId, type Child, h, setText, show } from './dom.ts';

@@ -1,4 +1,4 @@
-import type { WireArtifact, WireMessage, WirePart, WireTask } from '../../../lambda/tasks/wire.ts';
+import type { WireArtifact, WireMessage, WirePart, WireTask } from '../../../lambda/core/wire.ts';
 import { type Conversation, isAnswer, isPaused, isProse, isRunning, stateOf } from './conversation.ts';
 import { type Block, button, h } from './dom.ts';
 import { download, renderJson, renderParts } from './parts.ts';

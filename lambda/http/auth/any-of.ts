@@ -3,7 +3,7 @@ import {
   type Authenticator,
   type GatewayAuthenticator,
   type GatewayIdentity,
-} from '../authenticator.ts';
+} from './authenticator.ts';
 import { isOpen } from './open.ts';
 
 /** Accepts a caller that any of the authenticators accepts, trying them in order. */

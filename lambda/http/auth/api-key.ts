@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { fromStore } from '../../agent/stop.ts';
+import { fromStore } from '../../core/errors.ts';
 import { log } from '../../telemetry/log.ts';
-import { AccessDenied, type Authenticator } from '../authenticator.ts';
+import { AccessDenied, type Authenticator } from './authenticator.ts';
 import { CALLER_NAME, CALLER_NAME_RULE } from './caller-id.ts';
 import { declareSchemes } from './scheme.ts';
 

@@ -1,4 +1,4 @@
-import type { Metadata } from '../../agent/content.ts';
+import type { Metadata } from '../../core/content.ts';
 import type { JwtOptions } from './jwt-options.ts';
 
 export interface ApiKeyConfig {

@@ -1,6 +1,6 @@
 // API Gateway checks these credentials. Each authenticator still refuses a request that it did not vouch for.
-import type { Metadata } from '../../agent/content.ts';
-import { AccessDenied, type GatewayAuthenticator } from '../authenticator.ts';
+import type { Metadata } from '../../core/content.ts';
+import { AccessDenied, type GatewayAuthenticator } from './authenticator.ts';
 import { callerId, principalCallerId, tokenCallerId } from './caller-id.ts';
 import { declareSchemes } from './scheme.ts';
 

@@ -1,4 +1,4 @@
-import type { OptionNames } from '../../agent/known-options.ts';
+import type { OptionNames } from '../../core/known-options.ts';
 import { isSecureUrl } from './scheme.ts';
 
 /** How callers get a token. These are only declared on the card. */

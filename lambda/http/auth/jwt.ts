@@ -1,6 +1,6 @@
 import type { JWTPayload } from 'jose';
-import type { Metadata } from '../../agent/content.ts';
-import { AccessDenied, type Authenticator } from '../authenticator.ts';
+import type { Metadata } from '../../core/content.ts';
+import { AccessDenied, type Authenticator } from './authenticator.ts';
 import { tokenCallerId } from './caller-id.ts';
 import { type JwtOptions, jwtProblems } from './jwt-options.ts';
 import type { TokenVerifier } from './jwt-verifier.ts';

@@ -1,5 +1,5 @@
-import type { Metadata } from '../../agent/content.ts';
-import type { Authenticator } from '../authenticator.ts';
+import type { Metadata } from '../../core/content.ts';
+import type { Authenticator } from './authenticator.ts';
 
 type Declaration = Pick<Authenticator, 'securitySchemes' | 'securityRequirements'>;
 

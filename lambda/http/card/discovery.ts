@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import type { AgentOptions } from '../../agent/options.ts';
-import type { Caller } from '../../agent/turn.ts';
-import { Refusal } from '../../tasks/errors.ts';
+import type { Caller } from '../../core/contracts/turn.ts';
+import { Refusal } from '../../tasks/refusal.ts';
 import { log } from '../../telemetry/log.ts';
 import { ANONYMOUS } from '../auth/open.ts';
-import type { Authenticator } from '../authenticator.ts';
-import { requestedVersion } from '../negotiation.ts';
+import type { Authenticator } from '../auth/authenticator.ts';
+import { requestedVersion } from '../requests/negotiation.ts';
 import { jsonReply, type Reply } from '../reply.ts';
 import { buildCard, type Card, offersExtendedCard } from './card.ts';
 import { type CardSigner, cardSigning, KEY_SET_PATH } from './signing.ts';
@@ -60,7 +60,7 @@ export function createDiscovery(
       if (path !== CARD_PATH && !(path === LEGACY_CARD_PATH && agent.enableV03Compat)) return undefined;
       let card = buildCard(agent, authenticator, baseUrl);
       if (agent.enableV03Compat && requestedVersion(request) !== '1.0') {
-        card = await (await import('../v0.3/card.ts')).withLegacyFields(card);
+        card = await (await import('./legacy-fields.ts')).withLegacyFields(card);
       }
       return cacheable(request, [card, await signing?.keySet()], () => signed(card, baseUrl));
     },

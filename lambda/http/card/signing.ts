@@ -1,5 +1,5 @@
 import canonicalize from 'canonicalize';
-import { fromStore } from '../../agent/stop.ts';
+import { fromStore } from '../../core/errors.ts';
 import type { Card } from './card.ts';
 
 export const KEY_SET_PATH = '.well-known/jwks.json';

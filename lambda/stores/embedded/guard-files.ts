@@ -1,6 +1,6 @@
-import type { SessionStore } from '../../agent/ports.ts';
-import type { Database } from './database.ts';
-import { explain } from './errors.ts';
+import type { SessionStore } from '../../core/contracts/session-store.ts';
+import type { Database } from './database/database.ts';
+import { explain } from './database/errors.ts';
 
 /** In a data folder that has gone, a read would find nothing and a write would start a new folder. Both must fail. */
 export async function whileInPlace<Result>(

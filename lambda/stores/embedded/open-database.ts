@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { Database, DATABASE_FILE } from './database.ts';
-import { DataFolderError, explain } from './errors.ts';
-import { holdsLevelDb, writeFormatMarker } from './format-marker.ts';
-import { readSetting, writeSetting } from './settings.ts';
+import { Database, DATABASE_FILE } from './database/database.ts';
+import { DataFolderError, explain } from './database/errors.ts';
+import { holdsLevelDb, writeFormatMarker } from './database/format-marker.ts';
+import { readSetting, writeSetting } from './database/settings.ts';
 
 export interface OpenDatabase {
   database: Database;

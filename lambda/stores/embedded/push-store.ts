@@ -1,5 +1,5 @@
 import type { PushStore, VersionedRecord } from '../../tasks/ports.ts';
-import type { Database } from './database.ts';
+import type { Database } from './database/database.ts';
 
 export function sqlitePushStore(database: Database): PushStore {
   return {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { withLeaseExpired } from '../../tasks/context-locks.ts';
+import { withLeaseExpired } from '../../tasks/scheduling/context-locks.ts';
 import type {
   LogRecord,
   SummaryCursor,
@@ -8,7 +8,7 @@ import type {
   TaskSummary,
   VersionedRecord,
 } from '../../tasks/ports.ts';
-import type { Database, Value } from './database.ts';
+import type { Database, Value } from './database/database.ts';
 
 /** A summary of a later format is neither listed nor replaced. */
 const SUMMARY_FORMAT = 1;

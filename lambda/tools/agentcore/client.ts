@@ -1,5 +1,5 @@
 import type { BedrockAgentCoreClient } from '@aws-sdk/client-bedrock-agentcore';
-import type { OptionNames } from '../../agent/known-options.ts';
+import type { OptionNames } from '../../core/known-options.ts';
 
 export interface AgentCoreOptions {
   /** @default the agent's own region */

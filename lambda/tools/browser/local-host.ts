@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import type { Browser, BrowserContext, LaunchOptions } from 'playwright-core';
 import { log } from '../../telemetry/log.ts';
 import { DEFAULT_SESSION_SECONDS } from '../agentcore/client.ts';
-import { inOrder } from '../../agent/in-order.ts';
+import { inOrder } from '../../core/in-order.ts';
 import type { AddressRules } from './address-rules.ts';
 import { type GuardProxy, startGuardProxy } from './guard-proxy.ts';
 import { type BrowserHost, type BrowserOptions, viewportOf } from './host.ts';

@@ -1,6 +1,6 @@
 import type { Cookie, Page } from 'playwright-core';
-import { writeRecord } from '../../agent/format.ts';
-import type { Workspace } from '../../agent/turn.ts';
+import { writeRecord } from '../../core/record-format.ts';
+import type { Workspace } from '../../core/contracts/turn.ts';
 import { readRecord } from '../common/stored-record.ts';
 import type { SessionAddress } from './host.ts';
 

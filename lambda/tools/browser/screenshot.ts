@@ -1,5 +1,5 @@
 import type { Page } from 'playwright-core';
-import type { Turn } from '../../agent/turn.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 
 const KEPT = 20;
 

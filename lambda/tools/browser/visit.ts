@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from 'node:util';
-import { abandonOnAbort, systemClock } from '../../agent/clock.ts';
-import { hostOf } from '../../agent/host.ts';
-import { isControlFlow } from '../../agent/stop.ts';
-import type { Turn } from '../../agent/turn.ts';
-import { inOrder } from '../../agent/in-order.ts';
+import { abandonOnAbort, systemClock } from '../../core/clock.ts';
+import { hostOf } from '../../turn/turn-internals.ts';
+import { isControlFlow } from '../../core/errors.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
+import { inOrder } from '../../core/in-order.ts';
 import { withNotes } from '../common/result-text.ts';
 import { addressRules, type AddressRules } from './address-rules.ts';
 import type { Attachment, BrowserHost, BrowserOptions, SessionAddress } from './host.ts';

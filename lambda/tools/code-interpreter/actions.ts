@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import type { CodeInterpreterResult, ContentBlock } from '@aws-sdk/client-bedrock-agentcore';
 import mime from 'mime';
-import type { Part } from '../../agent/content.ts';
-import type { Turn } from '../../agent/turn.ts';
+import type { Part } from '../../core/content.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { needed } from '../common/arguments.ts';
 import { shortened } from '../common/result-text.ts';
 import type { InterpreterInput } from './input.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import english from 'zod/v4/locales/en.js';
-import type { Schema } from '../../agent/tool.ts';
+import type { Schema } from '../../core/contracts/tool.ts';
 
 /** Makes a tool's input of a zod/mini schema, which spares the default agent the load of all of zod. */
 export function miniInput<Output>(schema: z.ZodMiniType<Output>): Schema<Output> {

@@ -1,4 +1,4 @@
-import { isControlFlow } from '../../agent/stop.ts';
+import { isControlFlow } from '../../core/errors.ts';
 
 const MAX_CHARACTERS = 50_000;
 

@@ -1,5 +1,5 @@
-import { readRecord as parseRecord } from '../../agent/format.ts';
-import type { Workspace } from '../../agent/turn.ts';
+import { readRecord as parseRecord } from '../../core/record-format.ts';
+import type { Workspace } from '../../core/contracts/turn.ts';
 
 /** Reads a JSON file, and checks its `format`. Resolves to undefined when there is none. */
 export async function readRecord<Shape>(workspace: Workspace, path: string): Promise<Shape | undefined> {

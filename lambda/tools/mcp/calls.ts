@@ -1,5 +1,5 @@
 import { ProtocolError, type Tool as McpTool } from '@modelcontextprotocol/client';
-import type { Turn } from '../../agent/turn.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { withNotes } from '../common/result-text.ts';
 import { asSent, type Connection } from './connection.ts';
 import type { JsonObject } from './json.ts';

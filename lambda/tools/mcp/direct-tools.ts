@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { type Schema, specOf, tool, type Tool } from '../../agent/tool.ts';
-import type { Turn } from '../../agent/turn.ts';
+import { type Schema, specOf, tool, type Tool } from '../../core/contracts/tool.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { log } from '../../telemetry/log.ts';
 import { shortened } from '../common/result-text.ts';
 import { callTool, listTools, release } from './calls.ts';

@@ -4,7 +4,7 @@ import {
   type JSONRPCMessage,
   StreamableHTTPClientTransport,
 } from '@modelcontextprotocol/client';
-import type { Turn } from '../../agent/turn.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { type Connection, MAX_RESPONSE_BYTES, openClient } from './connection.ts';
 import { withoutNullFieldsIn } from './null-fields.ts';
 import { type HttpServer, secondsOf } from './server.ts';

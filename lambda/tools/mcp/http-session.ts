@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { SdkHttpError } from '@modelcontextprotocol/client';
-import type { Turn } from '../../agent/turn.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { connect, type HttpConnection, type McpSession } from './http-connection.ts';
 import type { HttpServer } from './server.ts';
 

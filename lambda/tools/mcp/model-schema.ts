@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { wellFormed } from '../../agent/well-formed.ts';
+import { wellFormed } from '../../core/text.ts';
 import { fieldsOf, resolve } from './flat-schema.ts';
 import { isObject, type JsonObject } from './json.ts';
 import { asSchema, described, type Relink, validSchema, validType } from './valid-schema.ts';

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
-import type { Turn } from '../../agent/turn.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { log } from '../../telemetry/log.ts';
 import { type Connection, explainedError } from './connection.ts';
 import { secondsOf, type StdioServer } from './server.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Client, ProtocolError, SdkError, SdkErrorCode } from '@modelcontextprotocol/client';
-import { abandonOnAbort, systemClock } from '../../agent/clock.ts';
-import type { Turn } from '../../agent/turn.ts';
+import { abandonOnAbort, systemClock } from '../../core/clock.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { type Connection, explainedError, isTimeout, openClient } from './connection.ts';
 import { secondsOf, type StdioServer } from './server.ts';
 import { ChildTransport } from './stdio-transport.ts';

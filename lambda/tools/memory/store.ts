@@ -1,5 +1,5 @@
-import type { Metadata } from '../../agent/content.ts';
-import type { Turn } from '../../agent/turn.ts';
+import type { Metadata } from '../../core/content.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 
 export interface Memory {
   id: string;

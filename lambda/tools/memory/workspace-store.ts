@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { writeRecord } from '../../agent/format.ts';
-import type { Turn } from '../../agent/turn.ts';
+import { writeRecord } from '../../core/record-format.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { readRecord } from '../common/stored-record.ts';
 import type { Memory, MemoryStore } from './store.ts';
 import type { Embed } from './titan.ts';

@@ -1,7 +1,7 @@
-import { writeRecord } from '../../agent/format.ts';
-import type { NodeRecord } from '../../agent/graph/node-record.ts';
-import type { Link } from '../../agent/graph/topology.ts';
-import type { Workspace } from '../../agent/turn.ts';
+import { writeRecord } from '../../core/record-format.ts';
+import type { NodeRecord } from '../../executors/graph/node-record.ts';
+import type { Link } from '../../executors/graph/topology.ts';
+import type { Workspace } from '../../core/contracts/turn.ts';
 import { readRecord } from '../common/stored-record.ts';
 
 /** One sub-agent, as a model described it. */

@@ -1,8 +1,8 @@
-import type { NodeStore } from '../../agent/graph/node-record.ts';
-import { runGraph } from '../../agent/graph/run-graph.ts';
-import { checkTopology, type Link } from '../../agent/graph/topology.ts';
-import type { Turn } from '../../agent/turn.ts';
-import { inOrder } from '../../agent/in-order.ts';
+import type { NodeStore } from '../../executors/graph/node-record.ts';
+import { runGraph } from '../../executors/graph/schedule-nodes.ts';
+import { checkTopology, type Link } from '../../executors/graph/topology.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
+import { inOrder } from '../../core/in-order.ts';
 import { type Plan, PlanFolder, type PlanKind, type Step } from './plan.ts';
 import { reportOn, statusOf } from './report.ts';
 import { type Models, noteStarted, subAgent } from './sub-agent.ts';

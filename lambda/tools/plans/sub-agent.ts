@@ -1,11 +1,11 @@
-import type { Json } from '../../agent/content.ts';
+import type { Json } from '../../core/content.ts';
 import { type Agent, defineAgent } from '../../agent/define-agent.ts';
-import { boundFields } from '../../agent/derive-tool.ts';
-import { hostOf } from '../../agent/host.ts';
-import type { Model } from '../../agent/model.ts';
-import { cancelLocalTask, toolsOf } from '../../agent/pass-cancel-on.ts';
-import type { AgentContext, Tool } from '../../agent/tool.ts';
-import type { Turn } from '../../agent/turn.ts';
+import { boundFields } from '../../agent/tools/derive-tool.ts';
+import { hostOf } from '../../turn/turn-internals.ts';
+import type { Model } from '../../core/contracts/model.ts';
+import { cancelLocalTask, toolsOf } from '../../agent/cancel/pass-cancel-on.ts';
+import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
 import type { Step } from './plan.ts';
 
 export type Models = Record<string, string | Model>;

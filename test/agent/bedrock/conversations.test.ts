@@ -2,8 +2,8 @@
 import { type BedrockOptions, bedrock } from 'a2a-cdk/runtime';
 import { afterAll, beforeEach, describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { PREVIOUS_DEFAULT_MODEL_ID } from '../../../lambda/agent/bedrock/default-model.ts';
-import { memorySessionStore } from '../../../lambda/stores/memory-session-store.ts';
+import { PREVIOUS_DEFAULT_MODEL_ID } from '../../../lambda/models/bedrock/default-model.ts';
+import { memorySessionStore } from '../../../lambda/stores/memory/memory-session-store.ts';
 import { inOrder, startBedrockMock } from '../../rig/bedrock-mock.ts';
 import { blocksOf, bytesOf } from '../../rig/bedrock-rules.ts';
 import { agentWith, toolWith, watchLog } from '../../support/agents.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { toConverseRequest } from '../../../lambda/agent/bedrock/converse-request.ts';
-import { DEFAULT_MODEL_ID } from '../../../lambda/agent/bedrock/default-model.ts';
+import { toConverseRequest } from '../../../lambda/models/bedrock/converse-request.ts';
+import { DEFAULT_MODEL_ID } from '../../../lambda/models/bedrock/default-model.ts';
 import { bedrockRefusals, blocksOf } from '../../rig/bedrock-rules.ts';
 import { pdf, png } from '../attachments/sample-files.ts';
 

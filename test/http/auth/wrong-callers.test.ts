@@ -8,7 +8,7 @@ import {
   mutualTlsAuthenticator,
 } from '../../../lambda/http/auth/gateway.ts';
 import { jwtAuthenticator } from '../../../lambda/http/auth/jwt.ts';
-import type { Authenticator, GatewayIdentity } from '../../../lambda/http/authenticator.ts';
+import type { Authenticator, GatewayIdentity } from '../../../lambda/http/auth/authenticator.ts';
 import { BINDINGS, METHODS, type Method, startApp, userMessage } from '../harness.ts';
 import { AUDIENCE, bearer, newKey, startIssuer, unsigned } from './issuer.ts';
 

@@ -3,7 +3,7 @@ import { verifyAgentCardSignature } from '@a2a-js/sdk';
 import canonicalize from 'canonicalize';
 import { calculateJwkThumbprint, createLocalJWKSet, decodeProtectedHeader, flattenedVerify } from 'jose';
 import { afterAll, expect, it, onTestFinished, vi } from 'vitest';
-import type { Authenticator } from '../../../lambda/http/authenticator.ts';
+import type { Authenticator } from '../../../lambda/http/auth/authenticator.ts';
 import { kmsSigner } from '../../../lambda/http/card/kms-signer.ts';
 import { startAwsEndpoint } from '../../rig/aws-endpoint.ts';
 import { kms } from '../../rig/services/kms.ts';

@@ -1,7 +1,7 @@
 // Format 1 has DynamoDB items in tasks/, as dynalite stores them, and wake-ups in state/.
 import type { ClassicLevel } from 'classic-level';
-import type { WireState } from '../../../tasks/wire.ts';
-import type { Database } from '../database.ts';
+import type { WireState } from '../../../core/wire.ts';
+import type { Database } from '../database/database.ts';
 import { sqlitePushStore } from '../push-store.ts';
 import { SqliteTaskStore } from '../task-store.ts';
 import { sqliteWakeUpStore } from '../wake-up-store.ts';

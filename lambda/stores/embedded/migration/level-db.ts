@@ -1,7 +1,7 @@
 import { readdir, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ClassicLevel } from 'classic-level';
-import { DataFolderBusy } from '../errors.ts';
+import { DataFolderBusy } from '../database/errors.ts';
 import { flushFolder } from '../replace-file.ts';
 
 const OWN_FILE = /^(CURRENT|LOCK|LOG|LOG\.old|MANIFEST-\d+|\d{6,}\.(log|ldb|sst|dbtmp))$/;

@@ -4,11 +4,11 @@
 // them, so a migration that was cut short copies afresh. After it, only removing them is left.
 import type { ClassicLevel } from 'classic-level';
 import { log } from '../../../telemetry/log.ts';
-import type { Database } from '../database.ts';
-import { DataFolderError, explain } from '../errors.ts';
-import { FOLDER_FORMAT, holdsLevelDb } from '../format-marker.ts';
-import { EXPIRING_TABLES } from '../schema.ts';
-import { readSetting, writeSetting } from '../settings.ts';
+import type { Database } from '../database/database.ts';
+import { DataFolderError, explain } from '../database/errors.ts';
+import { FOLDER_FORMAT, holdsLevelDb } from '../database/format-marker.ts';
+import { EXPIRING_TABLES } from '../database/schema.ts';
+import { readSetting, writeSetting } from '../database/settings.ts';
 import { copyItems, copyWakeUps, WAKE_UP_PREFIX } from './copy-records.ts';
 import { openLevelDb, removeLevelDb } from './level-db.ts';
 

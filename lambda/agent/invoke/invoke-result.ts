@@ -1,0 +1,98 @@
+import { type Artifact, decodePart, type EncodedPart, encodePart, textOf } from '../../core/content.ts';
+import { readRecord } from '../../core/record-format.ts';
+import type { AgentResult } from '../../core/contracts/invokable.ts';
+import { MAX_RESULT_ARTIFACTS, MAX_RESULT_BYTES } from '../../core/limits.ts';
+import type { TurnRequest } from '../../turn/turn-run.ts';
+import type { Surroundings } from '../agent-runner.ts';
+import { type Outcome, saveRecord } from '../../turn/session/session.ts';
+import { fromStore } from '../../core/errors.ts';
+
+interface ResultRecord {
+  artifacts: (Omit<Artifact, 'parts'> & { parts: EncodedPart[] })[];
+  outcome?: Outcome;
+}
+
+/** What a turn with no task log has produced. Where it is stored, a repeated call finds it. */
+export class DirectResult {
+  readonly #request: TurnRequest;
+  readonly #place: Surroundings | undefined;
+  #record: ResultRecord = { artifacts: [] };
+  #version: string | undefined;
+  #publishedBytes = 0;
+  #saving: Promise<void> = Promise.resolve();
+
+  private constructor(request: TurnRequest, place: Surroundings | undefined) {
+    this.#request = request;
+    this.#place = place;
+  }
+
+  static async open(request: TurnRequest, place: Surroundings | undefined): Promise<DirectResult> {
+    const result = new DirectResult(request, place);
+    const stored = place && (await fromStore('read a result', () => place.sessions.read(result.#key)));
+    if (stored) result.#record = readRecord<ResultRecord>('result', stored.body);
+    result.#version = stored?.version;
+    return result;
+  }
+
+  get outcome(): Outcome | undefined {
+    return this.#record.outcome;
+  }
+
+  async addArtifact(
+    artifact: Artifact,
+    { append, lastChunk }: { append: boolean; lastChunk: boolean },
+  ): Promise<void> {
+    const { artifacts } = this.#record;
+    const parts = artifact.parts.map(encodePart);
+    const index = artifacts.findIndex(({ artifactId }) => artifactId === artifact.artifactId);
+    const bytes = this.#publishedBytes + Buffer.byteLength(JSON.stringify(parts));
+    if (
+      this.#place &&
+      (bytes > MAX_RESULT_BYTES || (index < 0 && artifacts.length >= MAX_RESULT_ARTIFACTS))
+    ) {
+      throw new RangeError(
+        `A sub-agent's turn publishes at most ${MAX_RESULT_ARTIFACTS} artifacts and ${MAX_RESULT_BYTES} bytes.`,
+      );
+    }
+    this.#publishedBytes = bytes;
+    const earlier = append ? artifacts[index] : undefined;
+    artifacts[index < 0 ? artifacts.length : index] = {
+      ...earlier,
+      ...artifact,
+      parts: [...(earlier?.parts ?? []), ...parts],
+    };
+    // Saving each chunk would write the ones before it again.
+    if (lastChunk) await this.#save();
+  }
+
+  finish(outcome: Outcome): Promise<void> {
+    this.#record.outcome = outcome;
+    return this.#save();
+  }
+
+  toResult(): AgentResult {
+    const { state = 'failed', answer = [], message = [], usage } = this.#record.outcome ?? {};
+    const { taskId, contextId, id } = this.#request;
+    const answers =
+      answer.length > 0 ? [{ artifactId: `answer-${id.slice(0, 8)}`, name: 'answer', parts: answer }] : [];
+    const artifacts = [...this.#record.artifacts, ...answers].map((artifact) => ({
+      ...artifact,
+      parts: artifact.parts.map(decodePart),
+    }));
+    const parts = (state === 'completed' ? answer : message).map(decodePart);
+    const note = state === 'completed' && textOf(message);
+    const known = { ...(usage && { usage }), ...(note && { note }) };
+    return { state, text: textOf(parts), parts, artifacts, taskId, contextId, ...known };
+  }
+
+  get #key(): string {
+    return `${this.#place?.nested?.sessionKey ?? this.#request.contextKey}/results/${this.#request.id}.json`;
+  }
+
+  #save(): Promise<void> {
+    return (this.#saving = this.#saving.then(async () => {
+      const sessions = this.#place?.sessions;
+      if (sessions) this.#version = await saveRecord(sessions, this.#key, this.#record, this.#version);
+    }));
+  }
+}

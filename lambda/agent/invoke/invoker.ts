@@ -1,0 +1,216 @@
+// `invoke` and `stream`: an agent's turns with no server, or inside another agent's turn.
+import { randomUUID } from 'node:crypto';
+import { EventEmitter, on } from 'node:events';
+import { narrowPolicy } from '../../outbound/outbound.ts';
+import { setTaskState, withSpan } from '../../telemetry/spans.ts';
+import { onAbort } from '../../core/clock.ts';
+import { checkParts, type Content, encodePart, textOf } from '../../core/content.ts';
+import { DirectResult } from './invoke-result.ts';
+import { hostOf } from '../../turn/turn-internals.ts';
+import { inOrder } from '../../core/in-order.ts';
+import {
+  type AgentEvent,
+  type AgentResult,
+  checkInvokeOptions,
+  type InvokeOptions,
+  type TaskState,
+  wireState,
+} from '../../core/contracts/invokable.ts';
+import { contextKeyOf, idOf, keyOf, nestedSessionKey } from '../../core/keys.ts';
+import { MAX_NESTING } from '../../core/limits.ts';
+import type { AgentOptions } from '../options.ts';
+import { willResume } from '../../core/contracts/remote-tasks.ts';
+import type { Run, TurnChannel, TurnRequest } from '../../turn/turn-run.ts';
+import type { AgentRunner, Surroundings } from '../agent-runner.ts';
+import { TurnStopped } from '../../core/errors.ts';
+
+const LOCAL_CALLER = { id: 'local', claims: {} };
+
+/** By parent and session, why a turn was left for the parent's next run. A new turn would replace its checkpoint. */
+const leftUnfinished = new WeakMap<Run, Map<string, unknown>>();
+
+async function unlessLeftUnfinished<Result>(
+  nested: Surroundings['nested'],
+  work: () => Promise<Result>,
+): Promise<Result> {
+  if (!nested) return work();
+  const reasons = leftUnfinished.get(nested.parent) ?? new Map<string, unknown>();
+  leftUnfinished.set(nested.parent, reasons);
+  if (reasons.has(nested.sessionKey)) throw reasons.get(nested.sessionKey);
+  try {
+    return await work();
+  } catch (error) {
+    if (willResume(error)) reasons.set(nested.sessionKey, error);
+    throw error;
+  }
+}
+
+export function agentSpanAttributes(
+  name: string,
+  { contextId, taskId }: { contextId: string; taskId: string },
+): Record<string, string> {
+  return {
+    'gen_ai.operation.name': 'invoke_agent',
+    // The model loop replaces it with its model's.
+    'gen_ai.provider.name': 'a2a-cdk',
+    'gen_ai.agent.name': name,
+    'gen_ai.conversation.id': contextId,
+    'gen_ai.a2a.task.id': taskId,
+  };
+}
+
+export class DirectCalls {
+  readonly #options: AgentOptions;
+  readonly #runner: AgentRunner;
+  readonly #standalone: () => Surroundings;
+  readonly #contextsOfPausedTasks = new Map<string, string>();
+
+  constructor(options: AgentOptions, runner: AgentRunner, standalone: () => Surroundings) {
+    this.#options = options;
+    this.#runner = runner;
+    this.#standalone = standalone;
+  }
+
+  async *stream(input: Content, options: InvokeOptions = {}): AsyncGenerator<AgentEvent> {
+    checkInvokeOptions(options);
+    const stop = new AbortController();
+    const cancel = (): void => stop.abort(new TurnStopped('canceled'));
+    const { parent } = options;
+    const unlisten = [
+      onAbort(parent?.signal, (reason) => stop.abort(reason)),
+      // A tool's own signal falls silent when the tool returns, and it may leave this call running.
+      onAbort(parent && hostOf(parent).run.signal, (reason) => stop.abort(reason)),
+      onAbort(options.signal, (reason) => (reason instanceof TurnStopped ? stop.abort(reason) : cancel())),
+    ];
+    const source = new EventEmitter();
+    const events = on(source, 'event', { close: ['end'] }) as AsyncIterable<[AgentEvent]>;
+    const call = this.#call(input, options, stop.signal, (event) => source.emit('event', event));
+    void Promise.allSettled([call]).then(() => source.emit('end'));
+    try {
+      for await (const [event] of events) yield event;
+      const result = await call.catch((error: unknown) => {
+        throw options.signal?.aborted ? options.signal.reason : error;
+      });
+      yield { type: 'result', result };
+    } finally {
+      for (const stopListening of unlisten) stopListening();
+      // The reader may have left early.
+      cancel();
+    }
+  }
+
+  async #call(
+    input: Content,
+    options: InvokeOptions,
+    signal: AbortSignal,
+    emit: (event: AgentEvent) => void,
+  ): Promise<AgentResult> {
+    const request = this.#requestOf(input, options);
+    const { contextId, taskId } = request;
+    const direct = options.taskId ? undefined : await this.#options.directReply?.(request);
+    if (direct !== undefined) {
+      const parts = checkParts(direct);
+      return { state: 'completed', text: textOf(parts), parts, artifacts: [], contextId };
+    }
+    const surroundings = this.#surroundingsOf(request, options);
+    const key = surroundings.nested?.sessionKey ?? request.contextKey;
+    const attributes = agentSpanAttributes(this.#options.name, request);
+    const result = await inOrder(`turns/${key}`, signal, () =>
+      withSpan(`invoke_agent ${this.#options.name}`, { attributes }, async (span) => {
+        const finished = await unlessLeftUnfinished(surroundings.nested, () =>
+          this.#run(request, surroundings, options, signal, emit),
+        );
+        setTaskState(span, wireState(finished.state));
+        return finished;
+      }),
+    );
+    if (result.state.endsWith('-required') && !options.parent)
+      this.#contextsOfPausedTasks.set(taskId, contextId);
+    else this.#contextsOfPausedTasks.delete(taskId);
+    return result;
+  }
+
+  async #run(
+    request: TurnRequest,
+    surroundings: Surroundings,
+    options: InvokeOptions,
+    signal: AbortSignal,
+    emit: (event: AgentEvent) => void,
+  ): Promise<AgentResult> {
+    const { taskId, contextId } = request;
+    const status = (state: TaskState, text: string): void =>
+      emit({ type: 'status', state, text, taskId, contextId });
+    const host = options.parent && hostOf(options.parent);
+    const resumedBy = options.messageId && host?.resumable ? host.run.channel : undefined;
+    // Only a call that names its message can be repeated, or resumed after a hand-over.
+    const result = await DirectResult.open(request, options.messageId ? surroundings : undefined);
+    if (!result.outcome) {
+      const turn = await this.#runner.open(request, surroundings);
+      const channel: TurnChannel = {
+        signal,
+        text: (text) => emit({ type: 'text', text, replace: false }),
+        replaceText: (text) => emit({ type: 'text', text, replace: true }),
+        progress: async (parts) => status('working', textOf(parts)),
+        async artifact(artifact, chunk) {
+          await result.addArtifact(artifact, chunk);
+          emit({ type: 'artifact', artifact, append: chunk.append });
+        },
+        timeIsShort: () => resumedBy?.timeIsShort() ?? false,
+        fitsBetterLater: (ms) => resumedBy?.fitsBetterLater(ms) ?? false,
+        onAdvance: resumedBy && host?.run.noteAdvance,
+      };
+      try {
+        status('working', '');
+        if (turn.savedAnswer) channel.text(turn.savedAnswer);
+        await result.finish(await turn.run(channel));
+        channel.onAdvance?.();
+      } finally {
+        await turn.release();
+      }
+    }
+    const finished = result.toResult();
+    status(finished.state, finished.state === 'completed' ? (finished.note ?? '') : finished.text);
+    return finished;
+  }
+
+  #requestOf(input: Content, options: InvokeOptions): TurnRequest {
+    const { parent, taskId, messageId = randomUUID() } = options;
+    const parts = checkParts(input);
+    const contextId =
+      options.contextId ?? (taskId ? this.#contextsOfPausedTasks.get(taskId) : idOf('context', messageId));
+    if (!contextId) throw new Error(`No task ${taskId} is paused in this process. Give its contextId too.`);
+    const caller = parent?.caller ?? options.caller ?? LOCAL_CALLER;
+    const id = keyOf(contextId, taskId ?? '', messageId, JSON.stringify(parts.map(encodePart)));
+    return {
+      id,
+      messageId,
+      text: textOf(parts),
+      parts,
+      metadata: { ...parent?.metadata, ...options.metadata },
+      contextId,
+      contextKey: parent?.contextKey ?? contextKeyOf(this.#options.name, caller.id, contextId),
+      taskId: taskId ?? idOf('task', id),
+      caller,
+      acceptedOutputModes: [],
+      extensions: [],
+      referencedTasks: [],
+    };
+  }
+
+  #surroundingsOf({ contextId, contextKey }: TurnRequest, { parent }: InvokeOptions): Surroundings {
+    if (!parent) return this.#standalone();
+    const { run } = hostOf(parent);
+    if (run.depth >= MAX_NESTING)
+      throw new Error(`Local agents may call each other ${MAX_NESTING} deep, and no deeper.`);
+    const { store, key, retentionMs, clock } = run.session.place;
+    const sessionKey = nestedSessionKey(contextKey, key, this.#options.name, contextId);
+    return {
+      sessions: store,
+      workspaces: undefined,
+      retentionMs,
+      clock,
+      outbound: narrowPolicy(run.outbound, this.#options.outbound),
+      nested: { parent: run, sessionKey },
+    };
+  }
+}

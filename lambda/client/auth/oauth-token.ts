@@ -1,0 +1,85 @@
+import { A2AClientError } from '../errors.ts';
+import { expiring } from './expiring.ts';
+import { type Fields, fieldsOf, textOf } from '../loose-json.ts';
+import type { ClientAuth, Secret } from '../options.ts';
+
+interface Answer {
+  status: number;
+  fields: Fields;
+  /** Why there is no token, if there is none. */
+  refusal?: string;
+}
+
+/** These say nothing against the secret, or the way in which it was sent. */
+const NOT_ABOUT_THE_CLIENT = /^(invalid_(scope|resource|target)|unsupported_grant_type)$/;
+
+/** An access token by the client credentials grant (RFC 6749, 4.4), renewed shortly before it expires. */
+export function oauthToken(
+  { tokenUrl, clientId, scopes = [], audience, resource }: Extract<ClientAuth, { type: 'oauth' }>,
+  clientSecret: (refresh: boolean) => Promise<string>,
+  send: typeof fetch,
+): Secret {
+  if (!URL.canParse(tokenUrl)) throw new A2AClientError('misconfigured', 'auth.tokenUrl is not a URL.');
+  const issuer = new URL(tokenUrl).origin;
+  const wanted = { grant_type: 'client_credentials', scope: [scopes].flat().join(' '), audience, resource };
+  let secretInBody = false;
+
+  async function request(secret: string, inBody: boolean): Promise<Answer> {
+    const form = { ...wanted, ...(inBody && { client_id: clientId, client_secret: secret }) };
+    const body = new URLSearchParams(
+      Object.entries(form).filter((field): field is [string, string] => Boolean(field[1])),
+    );
+    const pair = btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(secret)}`);
+    const headers = { accept: 'application/json', ...(!inBody && { authorization: `Basic ${pair}` }) };
+    const signal = AbortSignal.timeout(10_000);
+    const response = await send(tokenUrl, {
+      method: 'POST',
+      headers,
+      body,
+      redirect: 'manual',
+      signal,
+    }).catch((cause) => {
+      throw new A2AClientError('unavailable', `Could not reach ${issuer} for a token.`, { cause });
+    });
+    const { status, ok } = response;
+    const fields = fieldsOf(await response.json().catch(() => null));
+    if (ok && typeof fields.accessToken === 'string') {
+      secretInBody = inBody;
+      return { status, fields };
+    }
+    const said = [textOf(fields.error) || `HTTP ${status}`, textOf(fields.errorDescription)]
+      .filter(Boolean)
+      .join(': ');
+    // Entra ID follows its reason with ids that differ on every try.
+    const reason = said.split(/\r|\n| Trace ID:/, 1)[0]!;
+    const hidden = [secret, encodeURIComponent(secret), pair].reduce(
+      (text, each) => text.replaceAll(each, '…'),
+      reason,
+    );
+    return { status, fields, refusal: hidden.slice(0, 500) };
+  }
+
+  const refusesClient = ({ status, fields }: Answer): boolean =>
+    (status === 400 || status === 401) && !NOT_ABOUT_THE_CLIENT.test(textOf(fields.error));
+
+  return expiring(async () => {
+    const secret = await clientSecret(false);
+    const answers = [await request(secret, secretInBody)];
+    const refused = (): boolean => refusesClient(answers.at(-1)!);
+    // The secret may have been rotated. Or the issuer takes it only in the other place, which no error says.
+    const newest = refused() ? await clientSecret(true) : secret;
+    if (newest !== secret) answers.push(await request(newest, secretInBody));
+    if (refused()) answers.push(await request(newest, !secretInBody));
+
+    const { status, fields, refusal } = answers.at(-1)!;
+    if (refusal !== undefined) {
+      const reasons = refused() ? [...new Set(answers.map((answer) => answer.refusal))] : [refusal];
+      const code = status >= 500 || status === 429 ? 'unavailable' : 'unauthorized';
+      throw new A2AClientError(code, `${issuer} gave no access token (${reasons.join('; then ')}).`, {
+        status,
+      });
+    }
+    const lifetime = Number(fields.expiresIn) || 300;
+    return { value: fields.accessToken as string, seconds: lifetime - Math.min(60, lifetime / 2) };
+  });
+}

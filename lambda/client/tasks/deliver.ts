@@ -1,0 +1,133 @@
+import { ListTasksRequest, type Message, type SendMessageRequest, type Task } from '@a2a-js/sdk';
+import { stateFrom } from '../codec.ts';
+import { A2AClientError, asClientError, lacksCall } from '../errors.ts';
+import type { Exchange } from './follow.ts';
+import { withRetries } from '../transport/retry.ts';
+
+export interface Delivery {
+  message: Message;
+  /** An earlier process may have sent it. */
+  repeated: boolean;
+  /** Follows a task that no longer waits for this answer, where the server would refuse it. */
+  unlessMovedOn: boolean;
+}
+
+const RECENT_TASKS = 20;
+const RECENT_MESSAGES = 100;
+
+/** Gets a message to the agent once. Resolves when the view has settled, or knows a task to follow. */
+export async function deliver(exchange: Exchange, delivery: Delivery): Promise<void> {
+  const { view, signal } = exchange;
+  const { message } = delivery;
+  await withRetries(signal, async (attempt) => {
+    // A2A lets a server run a repeated message twice, so look before sending it again.
+    const repeated = delivery.repeated || attempt > 1;
+    if (message.taskId) {
+      const task = await exchange.client.getTask(
+        { tenant: '', id: message.taskId, historyLength: RECENT_MESSAGES },
+        { signal },
+      );
+      const received = holds(task, message);
+      const waiting = stateFrom(task.status?.state).endsWith('-required');
+      if (!waiting && ((received && repeated) || delivery.unlessMovedOn)) return view.applySnapshot(task);
+      if (received && repeated && askedAgain(task, message)) return view.applySnapshot(task);
+      if (!received) view.startAfter(task);
+    } else if (repeated) {
+      const task = await findTask(exchange, message);
+      if (task) return void (view.taskId = task.id);
+    }
+    try {
+      await (message.taskId ? send(exchange, message) : sendSomehow(exchange, message));
+    } catch (error) {
+      if (!view.taskId || signal.aborted || asClientError(error).code === 'refused') throw error;
+    }
+  });
+  if (view.state === 'completed' && view.taskId && view.result().parts.length === 0)
+    await readHistory(exchange, view.taskId);
+}
+
+/** Tries each way in which the card may be meant, as long as the server says that it has no such call. */
+async function sendSomehow(exchange: Exchange, message: Message): Promise<void> {
+  const { connections, view } = exchange;
+  const refusals: unknown[] = [];
+  for (const connection of connections.slice()) {
+    Object.assign(exchange, connection);
+    try {
+      await send(exchange, message);
+    } catch (thrown) {
+      if (view.taskId || !lacksCall(asClientError(thrown))) throw thrown;
+      refusals.push(thrown);
+      continue;
+    }
+    return void connections.unshift(...connections.splice(connections.indexOf(connection), 1));
+  }
+  throw refusals[0];
+}
+
+/** A message asks for no history, which is where some servers put their only answer. */
+async function readHistory({ client, view, signal }: Exchange, id: string): Promise<void> {
+  // A server that keeps no tasks has said all that it has.
+  const task = await client.getTask({ tenant: '', id, historyLength: 1 }, { signal }).catch(() => undefined);
+  if (task && stateFrom(task.status?.state) === 'completed') view.applySnapshot(task);
+}
+
+async function send({ client, streaming, view, signal }: Exchange, message: Message): Promise<void> {
+  const configuration = {
+    acceptedOutputModes: [],
+    taskPushNotificationConfig: undefined,
+    // Learn the task's id at once, so that a cancel or a broken connection has something to name.
+    returnImmediately: !streaming,
+    // Our own files would come back in the first event, and the SDK refuses one over 4 MiB.
+    historyLength: 0,
+  };
+  const request: SendMessageRequest = { tenant: '', message, configuration, metadata: undefined };
+  if (!streaming) {
+    const answer = await client.sendMessage(request, { signal });
+    view.apply({
+      payload: 'messageId' in answer ? { $case: 'message', value: answer } : { $case: 'task', value: answer },
+    });
+    if (!view.taskId && !view.settled) throw unnamedTask();
+    return;
+  }
+  let heard = false;
+  for await (const event of client.sendMessageStream(request, { signal })) {
+    view.apply(event);
+    if (view.settled) return;
+    heard = true;
+  }
+  if (!view.taskId && heard) throw unnamedTask();
+  if (!view.taskId)
+    throw new A2AClientError('unavailable', 'The agent closed the stream before its first event.');
+  view.acceptStandingPause();
+}
+
+function unnamedTask(): A2AClientError {
+  return new A2AClientError('invalid-response', 'The agent sent a task with no id.');
+}
+
+function holds(task: Task, { messageId }: Message): boolean {
+  return task.history.some((message) => message.messageId === messageId);
+}
+
+/** Whether the task's question came after our answer, and so is a new one. */
+function askedAgain(task: Task, answer: Message): boolean {
+  const position = (id?: string): number => task.history.findLastIndex(({ messageId }) => messageId === id);
+  const question = position(task.status?.message?.messageId);
+  return question === -1 || question > position(answer.messageId);
+}
+
+async function findTask(
+  { client, signal, newContext }: Exchange,
+  message: Message,
+): Promise<Task | undefined> {
+  const contextId = message.contextId || newContext(message.messageId);
+  const request = ListTasksRequest.fromJSON({ contextId, pageSize: RECENT_TASKS });
+  try {
+    return (await client.listTasks(request, { signal })).tasks.find((task) => holds(task, message));
+  } catch (thrown) {
+    const error = asClientError(thrown);
+    if (error.retryable && !error.reason && error.status !== 500) throw error;
+    // v0.3 and some other servers cannot list tasks. The message id is all that protects us there.
+    return undefined;
+  }
+}

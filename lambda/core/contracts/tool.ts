@@ -1,0 +1,140 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { Json } from '../content.ts';
+import { type OptionNames, refuseUnknownOptions } from '../known-options.ts';
+import type { ToolSpec } from './model.ts';
+import type { Caller, Turn } from './turn.ts';
+
+/** A Standard Schema that can also give JSON Schema, as zod's do. */
+export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> &
+  StandardJSONSchemaV1<unknown, Output>;
+
+export type ToolScope = 'shared' | 'context-keyed' | 'per-context';
+
+/** The context that an agent instance or a tool's clone is made for, from the first turn that needs it. */
+export interface AgentContext {
+  readonly contextId: string;
+  readonly contextKey: string;
+  readonly taskId: string;
+  readonly metadata: Turn['metadata'];
+  readonly caller: Caller;
+}
+
+export interface DownstreamAgent {
+  name: string;
+  description: string;
+  url: string;
+}
+
+export interface Tool<Input = unknown> {
+  /** 1 to 64 letters, digits, `_` or `-`. */
+  readonly name: string;
+  readonly description: string;
+  readonly input: Schema<Input>;
+  /** A string reaches the model as it is, any other result as JSON, and a thrown error as its message. */
+  run(input: Input, turn: Turn): unknown;
+  /** @default 'per-context' with `cloneForContext`, else 'shared' */
+  readonly scope?: ToolScope;
+  /** Makes one context's own copy. What it leaves out is taken from this tool. */
+  cloneForContext?(context: AgentContext): Partial<Tool<Input>> | Promise<Partial<Tool<Input>>>;
+  /** Runs when a context leaves the warm pool; for a shared tool, when the server closes. Keep stored state. */
+  cleanup?(context?: AgentContext): void | Promise<void>;
+  /** Whether a call that a crash cut short may run again. @default false */
+  readonly idempotent?: boolean;
+  /** Pauses the task until the caller approves this very input. @default false */
+  readonly needsApproval?: boolean | ApprovalRule<Input>;
+  /** Replaces `limits.toolSeconds` for this tool. */
+  readonly timeoutSeconds?: number;
+  /** Whether it can read attached files in the workspace. The model then gets only the start of a long text file. */
+  readonly readsAttachments?: boolean;
+  /** Runs at least once, on any instance, when a task is canceled while this call is running or paused. */
+  onCancel?(checkpoint: Record<string, Json>, context: AgentContext): void | Promise<void>;
+  /** The agents that this tool calls, for `GET /v1/agents`. */
+  downstream?(): Promise<DownstreamAgent[]>;
+}
+
+// Declared as a method so that tools with different inputs fit in one list.
+type ApprovalRule<Input> = { rule(input: Input, turn: Turn): boolean | Promise<boolean> }['rule'];
+
+/** Tools that are only known at run time, such as an MCP server's. Loaded once for each warm context. */
+export interface ToolSet {
+  readonly name: string;
+  readonly description: string;
+  load(turn: Turn): Promise<Tool[]>;
+}
+
+export function isToolSet(entry: Tool | ToolSet): entry is ToolSet {
+  return 'load' in entry;
+}
+
+export function scopeOf(definition: Tool): ToolScope {
+  return definition.scope ?? (definition.cloneForContext ? 'per-context' : 'shared');
+}
+
+const specs = new WeakMap<Schema, ToolSpec['inputSchema']>();
+
+export function specOf({ name, description, input }: Pick<Tool, 'name' | 'description' | 'input'>): ToolSpec {
+  let inputSchema = specs.get(input);
+  if (!inputSchema)
+    specs.set(input, (inputSchema = input['~standard'].jsonSchema.input({ target: 'draft-2020-12' })));
+  return { name, description, inputSchema };
+}
+
+/** Why a schema cannot be a tool's input or an agent's output. */
+export function schemaProblem(input: Schema): string | undefined {
+  if (!input?.['~standard']?.jsonSchema)
+    return "must be a Standard Schema that gives JSON Schema, such as z.object() from 'zod' (not 'zod/mini'). For a plain JSON Schema, use z.fromJSONSchema().";
+  const { type } = specOf({ name: '', description: '', input }).inputSchema;
+  return type === 'object' ? undefined : 'must describe an object.';
+}
+
+export async function validate<Output>(schema: Schema<Output>, value: unknown): Promise<Output> {
+  const result = await schema['~standard'].validate(value);
+  if (!result.issues) return result.value;
+  const problems = result.issues.map(({ path = [], message }) => {
+    const field = path
+      .map((segment) => String(typeof segment === 'object' ? segment.key : segment))
+      .join('.');
+    return field ? `${field}: ${message}` : message;
+  });
+  throw new Error(`Invalid input. ${problems.join('; ')}`);
+}
+
+export const TOOL_OPTIONS: OptionNames<Tool> = {
+  name: true,
+  description: true,
+  input: true,
+  run: true,
+  idempotent: true,
+  needsApproval: true,
+  timeoutSeconds: true,
+  readsAttachments: true,
+  onCancel: true,
+  scope: true,
+  cloneForContext: true,
+  cleanup: true,
+  downstream: true,
+};
+
+/** Checks a tool's definition, and infers its input type from the schema. */
+export function tool<Input>(definition: Tool<Input>): Tool<Input> {
+  const { name, description, input } = definition;
+  const refuse = (problem: string): never => {
+    throw new TypeError(`Tool ${JSON.stringify(name)}: ${problem}`);
+  };
+  refuseUnknownOptions(`Tool ${JSON.stringify(name)}`, definition, TOOL_OPTIONS);
+  if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name))
+    refuse('a name is 1 to 64 letters, digits, _ or -.');
+  if (!description?.trim()) refuse('give it a description, which is how the model knows when to call it.');
+  if (typeof definition.run !== 'function') refuse('run must be a function.');
+  const problem = schemaProblem(input);
+  if (problem) refuse(`input ${problem}`);
+  const { timeoutSeconds = Infinity } = definition;
+  if (!(timeoutSeconds > 0)) refuse(`timeoutSeconds is ${timeoutSeconds}. Give a number above 0.`);
+  if (definition.scope && !['shared', 'context-keyed', 'per-context'].includes(definition.scope)) {
+    refuse("scope is 'shared', 'context-keyed' or 'per-context'.");
+  }
+  if ((scopeOf(definition) === 'per-context') !== (definition.cloneForContext !== undefined)) {
+    refuse("the scope 'per-context' and cloneForContext go together.");
+  }
+  return definition;
+}

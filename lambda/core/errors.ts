@@ -1,0 +1,67 @@
+import type { Part } from './content.ts';
+import type { SettledState } from './contracts/invokable.ts';
+
+/**
+ * - `canceled`: the caller canceled the task.
+ * - `timeout`: a budget ran out.
+ * - `interrupted`: this runner must stop, and another will resume the turn.
+ * - `handover`: the same, between two steps, so that no work was cut short.
+ */
+export type StopKind = 'canceled' | 'timeout' | 'interrupted' | 'handover';
+
+/** The reason of an aborted `turn.signal`. */
+export class TurnStopped extends Error {
+  override readonly name = 'TurnStopped';
+  readonly kind: StopKind;
+
+  constructor(kind: StopKind, message = `The turn was stopped (${kind}).`, options?: ErrorOptions) {
+    super(message, options);
+    this.kind = kind;
+  }
+}
+
+/** The process must stop in the middle of a step. */
+export class ProcessEnding extends TurnStopped {
+  constructor() {
+    super('interrupted', 'This process is about to stop.');
+  }
+}
+
+/** It must because of the invocation's time limit, and not a shutdown. */
+export class OutOfTime extends ProcessEnding {}
+
+/** Thrown to pause or end a task on purpose. Its parts are shown to the caller. */
+export class TurnEnded extends Error {
+  override readonly name = 'TurnEnded';
+  readonly state: Exclude<SettledState, 'completed' | 'canceled'>;
+  readonly parts: Part[];
+
+  constructor(state: TurnEnded['state'], parts: Part[]) {
+    super(`The task is now ${state}. Let this error pass: it is how a turn ends early.`);
+    this.state = state;
+    this.parts = parts;
+  }
+}
+
+/** A store was throttled, unreachable or refused us. Nothing is known about the data, and a retry may help. */
+export class StoreUnavailable extends Error {
+  override readonly name = 'StoreUnavailable';
+}
+
+/** Keeps an outage from looking like anything else, whoever wrote the store. */
+export async function fromStore<Result>(action: string, call: () => Promise<Result>): Promise<Result> {
+  try {
+    return await call();
+  } catch (cause) {
+    throw new StoreUnavailable(`Could not ${action}.`, { cause });
+  }
+}
+
+/** Code that catches a tool's or a node's failures must rethrow these. */
+export function isControlFlow(error: unknown): boolean {
+  return error instanceof TurnEnded || error instanceof TurnStopped || error instanceof StoreUnavailable;
+}
+
+export function isHandover(error: unknown): boolean {
+  return error instanceof TurnStopped && error.kind === 'handover';
+}

@@ -1,0 +1,141 @@
+import { isReasoning } from '../../core/answer-parts.ts';
+import { nextCallDepth } from '../../core/call-depth.ts';
+import type { Content, Part } from '../../core/content.ts';
+import { checkFormat } from '../../core/record-format.ts';
+import { hostOf } from '../../turn/turn-internals.ts';
+import type { AgentEvent, AgentResult, Invokable } from '../../core/contracts/invokable.ts';
+import { idOf } from '../../core/keys.ts';
+import type { AgentOptions } from '../../agent/options.ts';
+import { cancelLocalTask } from '../../agent/cancel/pass-cancel-on.ts';
+import { ProgressRelay } from './progress-relay.ts';
+import { relayFiles } from './relay-result.ts';
+import { remoteTasksOf, willResume } from '../../core/contracts/remote-tasks.ts';
+import type { AgentContext } from '../../core/contracts/tool.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
+
+export interface Question {
+  state: 'input-required' | 'auth-required';
+  parts: Part[];
+}
+
+/** How far a call to another agent has come. */
+export interface CallRecord {
+  format: 1;
+  contextId?: string;
+  taskId?: string;
+  /** Set while the other agent waits. `after` is the key of the caller's message that led to the question. */
+  question?: Question & { after: string };
+}
+
+export interface Delegation {
+  agent: Invokable;
+  input: Content;
+  turn: Turn;
+  /** Names the call, and is the same after a crash or a pause. */
+  id: string;
+  /** Calls that give the same name, in one context of ours, share one context of the agent's. */
+  conversation: string;
+  /** Whether the turn's message answers this call's question. */
+  answering: boolean;
+  signal: AbortSignal;
+  saved: CallRecord | undefined;
+  save(record: CallRecord): Promise<void>;
+}
+
+/** Tells one message to a task from the next, also when a caller reuses its message id. */
+export function messageKey({ messageId, parts }: Turn): string {
+  return idOf(messageId, JSON.stringify(parts.map(({ text, data, filename }) => [text, data, filename])));
+}
+
+export function isQuestion<Outcome extends { state: string }>(
+  outcome: Outcome,
+): outcome is Outcome & Question {
+  return outcome.state === 'input-required' || outcome.state === 'auth-required';
+}
+
+export function passUp({ state, parts }: Question, turn: Turn): never {
+  const asked = parts.filter((part) => !isReasoning(part));
+  const question = asked.length > 0 ? asked : 'Another agent is waiting for your answer.';
+  return state === 'auth-required' ? turn.askForCredentials(question) : turn.askForInput(question);
+}
+
+/** Calls an agent so that running this again, on any instance, continues the same task. */
+export async function delegate(call: Delegation): Promise<AgentResult | Question> {
+  const { agent, turn, conversation } = call;
+  const saved = checkFormat('call to another agent', call.saved);
+  if (saved?.question && (!call.answering || saved.question.after === messageKey(turn)))
+    return saved.question;
+
+  const remote = remoteTasksOf(agent);
+  const stateKey = `a2a-cdk/${conversation}`;
+  // A server may refuse a context id that it did not make, so a remote agent names its own.
+  const contextId = remote
+    ? turn.state.get<string>(stateKey)
+    : idOf(turn.contextKey, turn.contextId, conversation);
+  let record: CallRecord = saved ?? { format: 1, contextId };
+  // A cancel needs it, and a repeated message must not change with a context that was named since.
+  if (!saved) await call.save(record);
+  const remember = async (named: string): Promise<void> => {
+    if (remote && named && !turn.state.get(stateKey)) await turn.state.set(stateKey, named);
+  };
+
+  const progress = new ProgressRelay(turn);
+  try {
+    for await (const event of open(call, record)) {
+      // The other agent's work goes on without us, so waiting for it is never in vain.
+      if (remote && record.taskId) hostOf(turn).run.noteAdvance();
+      if (event.type === 'result') {
+        await Promise.all([progress.drained(), remember(event.result.contextId)]);
+        return await conclude(call, event.result);
+      }
+      if (event.type !== 'status' || isQuestion({ state: event.state })) continue;
+      if (remote && (!record.taskId || record.question)) {
+        record = { format: 1, contextId: event.contextId, taskId: event.taskId };
+        await Promise.all([call.save(record), remember(event.contextId)]);
+      }
+      if (event.state === 'working' && event.text) progress.add(event.text);
+    }
+    throw new Error(`${agent.name} ended without a result.`);
+  } catch (error) {
+    // Unless the turn will be resumed, nobody comes back for this task.
+    if (record.taskId && !willResume(error) && !willResume(call.signal.reason))
+      await remote?.cancel(record.taskId).catch(() => {});
+    throw error;
+  }
+}
+
+function open(call: Delegation, { contextId, taskId, question }: CallRecord): AsyncIterable<AgentEvent> {
+  const { agent, turn, signal } = call;
+  const remote = remoteTasksOf(agent);
+  if (remote && taskId && !question) return remote.reattach(taskId, signal);
+
+  const input = question ? turn.parts : call.input;
+  const answer = question ? [question.after, messageKey(turn)] : [];
+  const messageId = idOf(turn.contextKey, turn.taskId, call.id, ...answer);
+  const options = { parent: turn, signal, contextId, taskId, messageId, metadata: nextCallDepth(turn) };
+  return remote
+    ? remote.send(input, { ...options, repeated: Boolean(call.saved) })
+    : agent.stream(input, options);
+}
+
+async function conclude(call: Delegation, result: AgentResult): Promise<AgentResult> {
+  await relayFiles(result, call.turn, call.id);
+  if (isQuestion(result)) {
+    const { state, contextId, taskId } = result;
+    const question = { state, parts: result.parts.filter((part) => !part.raw), after: messageKey(call.turn) };
+    await call.save({ format: 1, contextId, taskId, question });
+  }
+  return result;
+}
+
+/** For an `onCancel`: cancels what a saved call left running or paused. */
+export async function cancelDelegated(
+  agent: Invokable,
+  saved: unknown,
+  context: AgentContext,
+): Promise<void> {
+  const { contextId, taskId } = (saved ?? {}) as Partial<CallRecord>;
+  const { options } = agent as { options?: AgentOptions };
+  if (options && contextId) await cancelLocalTask(options, { contextId, taskId }, context);
+  else if (taskId) await remoteTasksOf(agent)?.cancel(taskId);
+}

@@ -1,0 +1,108 @@
+import { log } from '../../telemetry/log.ts';
+import { withSpan } from '../../telemetry/spans.ts';
+import { TooDeep } from '../../core/call-depth.ts';
+import type { Part } from '../../core/content.ts';
+import { delegate, isQuestion, type Question } from '../delegation/delegate.ts';
+import { hostOf } from '../../turn/turn-internals.ts';
+import type { AgentResult, Invokable } from '../../core/contracts/invokable.ts';
+import { tellCaller } from '../../turn/notes.ts';
+import { allProseOf, attachmentsOf, failureOf } from '../delegation/relay-result.ts';
+import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
+import { isControlFlow, TurnStopped } from '../../core/errors.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
+import { completedRecord, type NodeRecord, type NodeResult, type NodeStore } from './node-record.ts';
+
+export interface GraphNode {
+  id: string;
+  agent: Invokable;
+  /** Among nodes that wait for a free place, the highest starts first. */
+  priority?: number;
+  timeoutSeconds?: number;
+}
+
+export interface NodeRun {
+  turn: Turn;
+  store: NodeStore;
+  /** Runs that give the same name continue each node's conversation. */
+  conversation: string;
+  /** Aborts when the run cannot go on. */
+  halted: AbortSignal;
+}
+
+const INTERNAL_ERROR = "It had an internal error. The graph's log has the cause.";
+
+/** Runs a node and stores how it ended, or resolves to its question. Only control flow is thrown. */
+export function runNode(
+  node: GraphNode,
+  input: Part[],
+  run: NodeRun,
+  answering: boolean,
+): Promise<Question | void> {
+  const { turn, store } = run;
+  // A model chooses the ids in its own graphs, so they are content and stay out of the trace.
+  return withSpan('graph node', {}, async () => {
+    const clock = new AbortController();
+    const timer = node.timeoutSeconds
+      ? setTimeout(() => clock.abort(new TurnStopped('timeout')), node.timeoutSeconds * 1000)
+      : undefined;
+    // A local agent meets the same stop by itself, between two steps, where no work is lost.
+    const halted = remoteTasksOf(node.agent) ? [run.halted] : [];
+    const signal = AbortSignal.any([turn.signal, clock.signal, ...halted]);
+    const known = store.get(node.id);
+
+    let outcome: AgentResult | Question | string;
+    try {
+      outcome = await delegate({
+        agent: node.agent,
+        input,
+        turn,
+        id: `${turn.callId}:${node.id}`,
+        conversation: `${run.conversation}:${node.id}`,
+        answering,
+        signal,
+        saved: known?.status === 'running' ? known.call : undefined,
+        save: (call) => store.set(node.id, { format: 1, status: 'running', call }),
+      });
+    } catch (error) {
+      turn.signal.throwIfAborted();
+      if (isControlFlow(error) && !clock.signal.aborted) throw error;
+      log.warn('A node of a graph failed.', { error });
+      // The caller reads this, and what a local agent's own code throws may hold anything.
+      const quotable = remoteTasksOf(node.agent) || error instanceof TooDeep;
+      outcome = `${node.id} failed: ${quotable ? (error as Error).message : INTERNAL_ERROR}`;
+    } finally {
+      clearTimeout(timer);
+    }
+    turn.signal.throwIfAborted();
+    if (typeof outcome !== 'string' && isQuestion(outcome)) return outcome;
+
+    const failed = (text: string): NodeRecord => ({
+      format: 1,
+      status: 'failed',
+      text: clock.signal.aborted ? `${node.id} did not finish within ${node.timeoutSeconds} seconds.` : text,
+    });
+    if (typeof outcome === 'string') return store.set(node.id, failed(outcome));
+    if (outcome.state !== 'completed') return store.set(node.id, failed(failureOf(node.id, outcome)));
+    if (outcome.note) tellCaller(hostOf(turn).run.checkpoint, `${node.id}: ${outcome.note}`);
+    await keep(store, node.id, { text: allProseOf(outcome), parts: attachmentsOf(outcome) });
+    if (store.get(node.id)?.status === 'completed') await turn.progress(`${node.id} is done.`);
+  });
+}
+
+const MAX_KEPT_FILE_BYTES = 1024 * 1024;
+
+/** A store that is full throws a RangeError. The files go first, since the caller has them already. */
+async function keep(store: NodeStore, id: string, result: NodeResult): Promise<void> {
+  for (const fileBytes of [MAX_KEPT_FILE_BYTES, 0]) {
+    try {
+      return await store.set(id, completedRecord(result, fileBytes));
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+    }
+  }
+  await store.set(id, {
+    format: 1,
+    status: 'failed',
+    text: `The result of ${id} is too large for the graph to keep.`,
+  });
+}

@@ -1,0 +1,94 @@
+// How a turn enters the model's history, and how it leaves it fit for the next.
+import { NOT_RUN, setResult } from './tool-calls/results.ts';
+import { settleFailed } from './tool-calls/settle.ts';
+import { errorResult, shorten, startsExchange, textBlock } from '../../models/history.ts';
+import { keyOf } from '../../core/keys.ts';
+import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
+import { approvalIn, waitingNote } from '../../turn/pauses.ts';
+import type { Run } from '../../turn/turn-run.ts';
+import { saveContent } from './save-content.ts';
+import type { Call, SavedMessage, SessionData } from '../../turn/session/session.ts';
+import { trimHistory } from './trim-history.ts';
+
+async function callerContent(run: Run): Promise<SavedMessage['content']> {
+  const { parts, referencedTasks, acceptedOutputModes } = run.request;
+  const notes = referencedTasks.map(
+    ({ id, state, text }) =>
+      `[The caller refers to task ${id} (${state}). Its result: ${shorten(text, MAX_TOOL_RESULT_CHARACTERS)}]`,
+  );
+  if (acceptedOutputModes.some((mode) => !/^(text(\/plain|\/\*)?|\*\/\*)$/i.test(mode))) {
+    notes.push(`[The caller accepts these media types: ${acceptedOutputModes.join(', ')}]`);
+  }
+  return [...(await saveContent(run, parts, 'caller')), ...notes.map(textBlock)];
+}
+
+export async function openExchange(run: Run, isSecret: boolean): Promise<void> {
+  const { session, checkpoint } = run;
+  // A caller may send credentials in its answer, though it should not. The model never sees those.
+  const content = isSecret
+    ? [textBlock('[The caller has answered the request for credentials.]')]
+    : await callerContent(run);
+  // The answer to a hook belongs to the exchange that the hook paused.
+  if (checkpoint.firstMessage === session.data.messages.length) {
+    trimHistory(run);
+    checkpoint.firstMessage = session.data.messages.length;
+  }
+  session.data.messages.push({ role: 'user', content });
+}
+
+/** Puts the paused calls back at the end of the history, and applies the caller's answer to them. */
+export async function resumeExchange(run: Run, calls: Call[], isSecret: boolean): Promise<void> {
+  const { request, checkpoint } = run;
+  const { messages } = run.session.data;
+  const answer = isSecret ? [] : await callerContent(run);
+  const stillLast = calls.every(({ blockId }) =>
+    messages.at(-1)?.content.some((block) => block.type === 'tool-result' && block.id === blockId),
+  );
+  if (!stillLast) {
+    for (const call of calls) call.blockId = `call_${keyOf(request.id, call.id).slice(0, 24)}`;
+    messages.push(
+      {
+        role: 'user',
+        content: [textBlock('[The caller returns to an earlier task, which was waiting for an answer.]')],
+      },
+      {
+        role: 'assistant',
+        content: calls.map(({ blockId, name, input }) => ({ type: 'tool-call', id: blockId, name, input })),
+      },
+      { role: 'user', content: calls.map(({ blockId }) => errorResult(blockId, NOT_RUN)) },
+    );
+  }
+  messages.at(-1)?.content.push(...answer);
+  checkpoint.firstMessage = Math.max(0, messages.findLastIndex(startsExchange));
+  checkpoint.calls = calls;
+
+  for (const call of calls.filter(({ pause }) => pause)) {
+    const isApproval = call.pause?.kind === 'approval';
+    const approved = isApproval ? approvalIn(request, call) : true;
+    if (approved === undefined) {
+      setResult(run, call, waitingNote(call), false);
+      continue;
+    }
+    delete call.pause;
+    if (approved) Object.assign(call, { status: 'new' }, isApproval ? { approved } : { resumed: true });
+    else await settleFailed(run, call, 'not-run', new Error('Not run: the caller declined this call.'));
+  }
+}
+
+/** Without this, the model would take an unanswered request as still wanted. */
+export function noteUnfinished({ messages }: SessionData, how: string): void {
+  if (messages.at(-1)?.role === 'user')
+    messages.push({ role: 'assistant', content: [textBlock(`[This request ${how}.]`)] });
+}
+
+/** Removes an exchange that the model refuses, which would otherwise fail every later turn too. */
+export function dropExchange({ session, checkpoint }: Run): void {
+  const { messages } = session.data;
+  const dropped = messages.splice(checkpoint.firstMessage);
+  const names = dropped.flatMap(({ content }) =>
+    content.flatMap((block) => (block.type === 'tool-call' ? block.name : [])),
+  );
+  if (names.length === 0) return;
+  const note = `[A request was removed from this conversation, after calls to ${[...new Set(names)].join(', ')}.]`;
+  messages.push({ role: 'user', content: [textBlock(note)] });
+}

@@ -1,0 +1,205 @@
+// One call, from `beforeTool` to `afterTool`. Once its tool has succeeded, nothing makes it look failed or run again.
+import { type Span, SpanStatusCode } from '@opentelemetry/api';
+import { errorType } from '../../../telemetry/describe-error.ts';
+import { log } from '../../../telemetry/log.ts';
+import { withSpan } from '../../../telemetry/spans.ts';
+import { abandonOnAbort, onAbort } from '../../../core/clock.ts';
+import { checkParts, type Part } from '../../../core/content.ts';
+import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
+import { shorten } from '../../../models/history.ts';
+import { FINAL_ANSWER } from '../../../agent/agent-instance.ts';
+import { MAX_TOOL_RESULT_CHARACTERS } from '../../../core/limits.ts';
+import { isCallResumedAt, isPause } from '../../../turn/pauses.ts';
+import { willResume } from '../../../core/contracts/remote-tasks.ts';
+import type { Run } from '../../../turn/turn-run.ts';
+import { saveContent } from '../save-content.ts';
+import type { Call, HeldResult, Stage } from '../../../turn/session/session.ts';
+import { isControlFlow, TurnEnded, TurnStopped } from '../../../core/errors.ts';
+import type { Tool } from '../../../core/contracts/tool.ts';
+import type { Turn } from '../../../core/contracts/turn.ts';
+import { inputOf, isKeptInput, jsonOf, jsonText } from './input.ts';
+import { failCall, messageOf, setResult, withholdResult } from './results.ts';
+import { endTask, pause, settleThrown, throwIfRunStops } from './settle.ts';
+
+type Ended = { result: unknown } | { error: unknown };
+
+export function secondsFor({ instance }: Run, tool: Tool): number {
+  return tool.timeoutSeconds ?? instance.limits.toolSeconds;
+}
+
+export async function runCall(run: Run, call: Call, tool: Tool, input: unknown): Promise<void> {
+  const attributes = {
+    'gen_ai.operation.name': 'execute_tool',
+    'gen_ai.tool.name': tool.name,
+    'gen_ai.tool.type': 'function',
+    'gen_ai.tool.description': tool.description,
+    'gen_ai.tool.call.id': call.id,
+  };
+  await withSpan(`execute_tool ${tool.name}`, { attributes }, (span) =>
+    new RunningCall(run, call, tool, input, span).finish(),
+  );
+  await run.session.save();
+  run.noteAdvance();
+}
+
+class RunningCall {
+  readonly #run: Run;
+  readonly #call: Call;
+  readonly #tool: Tool;
+  readonly #span: Span;
+  readonly #stop = new AbortController();
+  readonly #shown: Part[] = [];
+  readonly #turn: Turn;
+  #input: unknown;
+  #stage: Stage = 'beforeTool';
+
+  constructor(run: Run, call: Call, tool: Tool, input: unknown, span: Span) {
+    this.#run = run;
+    this.#call = call;
+    this.#tool = tool;
+    this.#input = input;
+    this.#span = span;
+    const show = (part: Part): void => void this.#shown.push(...checkParts([part]));
+    const resumed = (): boolean => isCallResumedAt(this.#stage, call);
+    this.#turn = createTurn(run, {
+      call,
+      signal: this.#stop.signal,
+      resumed,
+      resumable: tool.idempotent,
+      show,
+    });
+  }
+
+  async finish(): Promise<void> {
+    const [run, call] = [this.#run, this.#call];
+    const unlisten = onAbort(run.signal, (reason) => this.#stop.abort(reason));
+    try {
+      let ended: Ended;
+      try {
+        ended = call.held
+          ? endedAs(call.held)
+          : await this.#inTime(() => this.#callTool(), 'The call', ' It may have taken effect in part.');
+      } catch (error) {
+        throwIfRunStops(run, error);
+        this.#markSpan(error);
+        return await settleThrown(run, call, this.#stage, error);
+      }
+      // The next runner reports the outcome that the model gets.
+      if (willResume(run.signal.reason)) run.signal.throwIfAborted();
+      await this.#conclude(ended);
+    } finally {
+      unlisten();
+    }
+  }
+
+  async #callTool(): Promise<Ended> {
+    const [call, tool, turn] = [this.#call, this.#tool, this.#turn];
+    const { hooks } = this.#run.instance.behavior;
+    await heedEnding(turn, () => hooks?.beforeTool?.({ name: tool.name, input: this.#input }, turn));
+    if (call.approved && !isKeptInput(call, this.#input)) {
+      log.warnOnce(
+        `A hook changed an approved input of ${tool.name}. The change is discarded; make it in the schema.`,
+      );
+      this.#input = await inputOf(call, tool);
+      if (!call.approved) throw new Error('Not run: the input is no longer the one that was approved.');
+    }
+    turn.signal.throwIfAborted();
+    this.#stage = 'run';
+    try {
+      return { result: await heedEnding(turn, () => tool.run(this.#input, turn)) };
+    } catch (error) {
+      if (isControlFlow(error) || turn.signal.aborted) throw error;
+      return { error };
+    }
+  }
+
+  async #conclude(ended: Ended): Promise<void> {
+    const [run, call] = [this.#run, this.#call];
+    try {
+      const seen = await this.#afterTool(ended);
+      if ('error' in seen) throw seen.error;
+      const text = typeof seen.result === 'string' ? seen.result : (jsonText(seen.result) ?? '');
+      const shown = await this.#saveShown();
+      call.status = 'done';
+      setResult(run, call, text, false, shown);
+    } catch (error) {
+      throwIfRunStops(run, error);
+      if (isPause(error)) {
+        // The loop's own final answer has no effect but to end its turn, so it must run again in the next.
+        const isAnswer = call.name === FINAL_ANSWER && run.instance.behavior.output;
+        if (!isAnswer) call.held = { ...heldAs(ended), shown: await this.#saveShown() };
+        return pause(run, call, 'afterTool', error);
+      }
+      this.#markSpan(error);
+      const reason = error instanceof TurnEnded ? endTask(run, error) : messageOf(error);
+      if ('error' in ended) failCall(run, call, reason);
+      else withholdResult(run, call, reason);
+      const what =
+        'error' in ended ? 'A tool call failed' : 'A tool call succeeded but its output is withheld';
+      if (!(error instanceof TurnEnded))
+        log.warn(`${what}, and the model was told`, { tool: call.name, error });
+    }
+    delete call.held;
+  }
+
+  async #afterTool(ended: Ended): Promise<Ended> {
+    const { hooks } = this.#run.instance.behavior;
+    if (!hooks?.afterTool) return ended;
+    this.#stage = 'afterTool';
+    const outcome = 'error' in ended ? 'failed' : 'succeeded';
+    const report = { name: this.#tool.name, input: this.#input, outcome, ...ended } as const;
+    const returned = await this.#inTime(
+      () => heedEnding(this.#turn, () => hooks.afterTool?.(report, this.#turn)),
+      'The afterTool hook',
+    );
+    // An arrow function returns whatever its last call did, which is no replacement.
+    const changed = Object(returned) as { result?: unknown; error?: unknown };
+    if (changed.error) return { error: changed.error };
+    return 'result' in changed ? { result: changed.result } : ended;
+  }
+
+  async #saveShown(): Promise<HeldResult['shown']> {
+    const blocks = await saveContent(this.#run, this.#shown, 'tool');
+    this.#run.signal.throwIfAborted();
+    return [...(this.#call.held?.shown ?? []), ...blocks];
+  }
+
+  /** The tool and the hook after it each get the whole time limit. */
+  async #inTime<Result>(work: () => Promise<Result>, subject: string, warning = ''): Promise<Result> {
+    const { clock } = this.#run;
+    const seconds = secondsFor(this.#run, this.#tool);
+    const timeout = new AbortController();
+    const cancelTimer = clock.after(seconds * 1000, () => {
+      const message = `${subject} was stopped at its limit of ${seconds} seconds.${warning}`;
+      for (const controller of [this.#stop, timeout]) controller.abort(new TurnStopped('timeout', message));
+    });
+    try {
+      return await abandonOnAbort(clock, timeout.signal, 0, work());
+    } catch (error) {
+      throw timeout.signal.aborted ? timeout.signal.reason : error;
+    } finally {
+      cancelTimer();
+    }
+  }
+
+  #markSpan(error: unknown): void {
+    if (error instanceof TurnEnded && error.state !== 'failed') return;
+    this.#span.setAttribute('error.type', errorType(error)).setStatus({ code: SpanStatusCode.ERROR });
+  }
+}
+
+function heldAs(ended: Ended): Omit<HeldResult, 'shown'> {
+  if ('error' in ended) return { error: shorten(messageOf(ended.error), MAX_TOOL_RESULT_CHARACTERS) };
+  try {
+    const text = typeof ended.result === 'string' ? ended.result : (jsonText(ended.result) ?? '');
+    if (text.length > MAX_TOOL_RESULT_CHARACTERS)
+      return { result: shorten(text, MAX_TOOL_RESULT_CHARACTERS) };
+    return ended.result === undefined ? {} : { result: jsonOf(ended.result) };
+  } catch {
+    return { result: 'The call succeeded, but its output is not JSON.' };
+  }
+}
+
+function endedAs({ result, error }: HeldResult): Ended {
+  return error === undefined ? { result } : { error: new Error(error) };
+}

@@ -1,0 +1,70 @@
+// Calls that end with nothing from their tool: never run, cut short, or stopped by a pause or the task's end.
+import { log } from '../../../telemetry/log.ts';
+import { inTime } from '../../../turn/user-code.ts';
+import { copyJson, encodePart } from '../../../core/content.ts';
+import { createTurn } from '../../../turn/create-turn.ts';
+import type { ToolOutcome } from '../../../agent/options.ts';
+import { isPause, pauseCall, waitingNote } from '../../../turn/pauses.ts';
+import { willResume } from '../../../core/contracts/remote-tasks.ts';
+import type { Run } from '../../../turn/turn-run.ts';
+import type { Call, Stage } from '../../../turn/session/session.ts';
+import { TurnEnded, TurnStopped } from '../../../core/errors.ts';
+import { keepInput, keptInput } from './input.ts';
+import { failCall, messageOf, setResult } from './results.ts';
+
+/** Throws on what stops the whole run. */
+export function throwIfRunStops(run: Run, error: unknown): void {
+  run.signal.throwIfAborted();
+  if (willResume(error) || (error instanceof TurnStopped && error.kind === 'canceled')) throw error;
+}
+
+export async function pause(run: Run, call: Call, stage: Stage, question: TurnEnded): Promise<void> {
+  pauseCall(call, question);
+  call.pausedIn = stage === 'run' ? undefined : stage;
+  setResult(run, call, waitingNote(call), false);
+  // After signing in, a schema may rightly find other values.
+  if (question.state === 'input-required') await keepInput(call);
+}
+
+/** The task ends once the other calls of this step have. Returns what the model is told. */
+export function endTask({ checkpoint }: Run, { state, parts }: TurnEnded): string {
+  // A refusal overrules an answer that was given in the same step.
+  if (!checkpoint.ending || checkpoint.ending.state === 'completed')
+    checkpoint.ending = { state, answer: [], message: parts.map(encodePart) };
+  return `This call ended the task as ${state}.`;
+}
+
+/** For what was thrown before the tool had returned. */
+export async function settleThrown(run: Run, call: Call, stage: Stage, thrown: unknown): Promise<void> {
+  throwIfRunStops(run, thrown);
+  if (isPause(thrown)) return pause(run, call, stage, thrown);
+  const outcome = stage !== 'run' ? 'not-run' : thrown instanceof TurnStopped ? 'timed-out' : 'failed';
+  if (thrown instanceof TurnEnded) return settleFailed(run, call, outcome, new Error(endTask(run, thrown)));
+  log.warn('A tool call failed, and the model was told', { tool: call.name, outcome, error: thrown });
+  return settleFailed(run, call, outcome, thrown);
+}
+
+/** `afterTool` hears of these too, but can change nothing: that could hide an unknown outcome. */
+export async function settleFailed(
+  run: Run,
+  call: Call,
+  outcome: ToolOutcome,
+  error: unknown,
+): Promise<void> {
+  const { hooks } = run.instance.behavior;
+  try {
+    if (hooks?.afterTool) {
+      const turn = createTurn(run, { call, signal: run.signal, show: () => {} });
+      const report = { name: call.name, input: copyJson(keptInput(call)), outcome, error };
+      await inTime(run.clock, 'afterTool', () => hooks.afterTool?.(report, turn));
+    }
+  } catch (thrown) {
+    throwIfRunStops(run, thrown);
+    log.warn('afterTool threw on a call that it can only observe', {
+      tool: call.name,
+      outcome,
+      error: thrown,
+    });
+  }
+  failCall(run, call, messageOf(error));
+}

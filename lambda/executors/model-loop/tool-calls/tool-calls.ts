@@ -1,0 +1,92 @@
+import { copyJson } from '../../../core/content.ts';
+import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
+import { UNKNOWN_OUTCOME } from '../../../models/history.ts';
+import { LONGEST_CALL_SECONDS, MAX_CALLS_PER_STEP } from '../../../core/limits.ts';
+import type { ToolOutcome } from '../../../agent/options.ts';
+import { pauseForApproval, waitingNote } from '../../../turn/pauses.ts';
+import { allEnded } from '../../../core/promises.ts';
+import type { Run } from '../../../turn/turn-run.ts';
+import type { Call } from '../../../turn/session/session.ts';
+import { isControlFlow, TurnStopped } from '../../../core/errors.ts';
+import type { Tool } from '../../../core/contracts/tool.ts';
+import { inputOf, keptInput } from './input.ts';
+import { setResult, withholdResult } from './results.ts';
+import { runCall, secondsFor } from './running-call.ts';
+import { settleFailed, settleThrown } from './settle.ts';
+
+interface Ready {
+  call: Call;
+  tool: Tool;
+  input: unknown;
+}
+
+/** Resolves to nothing when the call is settled, or paused, without running. */
+async function prepare(run: Run, call: Call, tool: Tool | undefined): Promise<Ready | void> {
+  const fail = (outcome: ToolOutcome, reason: string): Promise<void> =>
+    settleFailed(run, call, outcome, new Error(reason));
+  if (call.status === 'done' || call.status === 'paused') return;
+  if (call.held && call.held.error === undefined && !tool)
+    return withholdResult(run, call, 'the tool has since been removed.');
+  if (call.status === 'started' && !call.held && !tool?.idempotent) return fail('unknown', UNKNOWN_OUTCOME);
+  if (!tool) return fail('not-run', `There is no tool named ${call.name}.`);
+  if (run.checkpoint.calls.indexOf(call) >= MAX_CALLS_PER_STEP)
+    return fail('not-run', `Not run: at most ${MAX_CALLS_PER_STEP} calls run at once.`);
+  // The tool has run, and may have changed what its schema checks.
+  if (call.held) return { call, tool, input: copyJson(keptInput(call)) };
+  let ready: Ready | undefined;
+  try {
+    ready = { call, tool, input: await inputOf(call, tool) };
+    if (call.approved || !(await needsApproval(run, ready))) return ready;
+    pauseForApproval(call);
+    setResult(run, call, waitingNote(call), false);
+  } catch (error) {
+    // An earlier run of it may have taken effect, whatever stops this one.
+    if (call.status === 'started' && !isControlFlow(error)) return fail('unknown', UNKNOWN_OUTCOME);
+    if (!ready) call.invalid = true;
+    await settleThrown(run, call, 'needsApproval', error);
+  }
+}
+
+async function needsApproval(run: Run, { call, tool, input }: Ready): Promise<boolean | undefined> {
+  const rule = tool.needsApproval;
+  if (typeof rule !== 'function') return rule;
+  const turn = createTurn(run, { call, signal: run.signal });
+  return heedEnding(turn, () => rule.call(tool, input, turn));
+}
+
+/** Once for each step, so that a call too long for any invocation still starts. */
+function handOverIfTooLong(run: Run, ready: Ready[]): void {
+  const seconds = ready.map(({ tool }) => {
+    const limit = secondsFor(run, tool);
+    // Such a call is made to go on in the next invocation.
+    return tool.idempotent && limit > LONGEST_CALL_SECONDS ? 0 : limit;
+  });
+  const { checkpoint, channel } = run;
+  if (checkpoint.deferredStep === checkpoint.steps || !channel.fitsBetterLater(Math.max(...seconds) * 1000))
+    return;
+  checkpoint.deferredStep = checkpoint.steps;
+  throw new TurnStopped('handover');
+}
+
+/** Runs the current step's calls in parallel. Each is saved as started before it starts, and saved again as it ends. */
+export async function runToolCalls(run: Run, tools: Tool[]): Promise<void> {
+  const ready: Ready[] = [];
+  for (const call of run.checkpoint.calls) {
+    const prepared = await prepare(
+      run,
+      call,
+      tools.find(({ name }) => name === call.name),
+    );
+    if (prepared) ready.push(prepared);
+  }
+  if (ready.length === 0) return;
+  run.signal.throwIfAborted();
+  handOverIfTooLong(run, ready);
+  for (const { call } of ready) {
+    call.status = 'started';
+    if (!call.held) setResult(run, call, UNKNOWN_OUTCOME, true);
+  }
+  await run.session.save();
+  run.signal.throwIfAborted();
+  await allEnded(ready.map(({ call, tool, input }) => runCall(run, call, tool, input)));
+}

@@ -1,0 +1,198 @@
+import type { OutboundPolicy } from '../outbound/outbound.ts';
+import { log } from '../telemetry/log.ts';
+import { NOTE_MARK } from '../core/answer-parts.ts';
+import { Budget, overBudget } from '../turn/budget.ts';
+import { abandonOnAbort, DAY_MS, onAbort } from '../core/clock.ts';
+import { encodePart } from '../core/content.ts';
+import { noteUnfinished, openExchange, resumeExchange } from './model-loop/exchange.ts';
+import { executeCall, runExecute } from './execute.ts';
+import type { AgentInstance } from '../agent/agent-instance.ts';
+import { runModelLoop, textAnswer } from './model-loop/model-loop.ts';
+import type { Run, TurnChannel, TurnRequest } from '../turn/turn-run.ts';
+import type { Outcome, Session, TurnCheckpoint } from '../turn/session/session.ts';
+import { isHandover, OutOfTime, StoreUnavailable, TurnEnded, TurnStopped } from '../core/errors.ts';
+import type { Workspace } from '../core/contracts/turn.ts';
+
+/** How long a stopped turn waits for its tools to heed their signal. */
+const STOP_GRACE_MS = 1500;
+const MAX_ABANDONED_TURNS = 20;
+
+export interface TurnSetting {
+  request: TurnRequest;
+  instance: AgentInstance;
+  session: Session;
+  outbound: OutboundPolicy;
+  workspace: () => (Workspace & { keepAlive?(): Promise<void> }) | undefined;
+  parent?: Run;
+}
+
+function newCheckpoint({ request, session }: TurnSetting): TurnCheckpoint {
+  const { data, place } = session;
+  const now = place.clock.now();
+  data.abandoned = data.abandoned?.filter(({ expiresAt }) => expiresAt > now);
+  if (data.turn && !data.turn.outcome) {
+    noteUnfinished(data, 'was canceled or interrupted before it was finished');
+    const { taskId, calls } = data.turn;
+    const kept = [...(data.abandoned ?? []), { taskId, calls, expiresAt: now + DAY_MS }];
+    data.abandoned = kept.slice(-MAX_ABANDONED_TURNS);
+  }
+  const previous = data.turn?.taskId === request.taskId ? data.turn : undefined;
+  const answersHook = data.pausedHooks?.some(({ taskId, asking }) => taskId === request.taskId && asking);
+  return (data.turn = {
+    id: request.id,
+    taskId: request.taskId,
+    startedAt: now,
+    firstMessage: previous && answersHook ? previous.firstMessage : data.messages.length,
+    answer: '',
+    steps: 0,
+    corrections: 0,
+    usage: { inputTokens: 0, outputTokens: 0 },
+    calls: [],
+  });
+}
+
+/** Gives the model hooks what they kept. Returns whether the message answers their request for credentials. */
+function resumeHooks({ session: { data }, request, checkpoint, clock }: Run): boolean {
+  const kept = data.pausedHooks?.find(({ taskId }) => taskId === request.taskId);
+  data.pausedHooks = data.pausedHooks?.filter((other) => other !== kept && other.expiresAt > clock.now());
+  if (kept)
+    checkpoint.hooks = { checkpoint: kept.checkpoint, pausedIn: kept.asking?.stage, reply: kept.reply };
+  return kept?.asking?.isSecret ?? false;
+}
+
+async function work(run: Run, isNew: boolean): Promise<Outcome> {
+  const { data } = run.session;
+  const { execute } = run.instance.behavior;
+  if (isNew) {
+    const paused = data.paused.find(({ taskId }) => taskId === run.request.taskId)?.calls;
+    data.paused = data.paused.filter(
+      ({ taskId, expiresAt }) => taskId !== run.request.taskId && expiresAt > run.clock.now(),
+    );
+    const isSecret = resumeHooks(run) || (paused ?? []).some((call) => call.pause?.kind === 'auth');
+    if (execute) run.checkpoint.calls = [executeCall(run, paused?.[0])];
+    else await (paused ? resumeExchange(run, paused, isSecret) : openExchange(run, isSecret));
+  }
+  return execute ? runExecute(run) : runModelLoop(run);
+}
+
+export function failure(error: unknown): Pick<Outcome, 'state' | 'message'> {
+  if (error instanceof TurnEnded) return { state: error.state, message: error.parts.map(encodePart) };
+  log.error("The agent's code threw, so the task failed", { error });
+  return {
+    state: 'failed',
+    message: [{ text: 'The agent failed with an internal error. Its log has the cause.' }],
+  };
+}
+
+/** The sweep removes a workspace that looks unused, though its context may only be chatting. */
+async function keepWorkspace({ session, workspace }: TurnSetting): Promise<void> {
+  const { data, place } = session;
+  if (data.workspaceKeptAt === undefined || place.clock.now() - data.workspaceKeptAt < DAY_MS) return;
+  try {
+    await workspace()?.keepAlive?.();
+    data.workspaceKeptAt = place.clock.now();
+  } catch (error) {
+    log.warn('The workspace could not be marked as in use', { error });
+  }
+}
+
+function keepForAnswer({ session: { data, place }, checkpoint, clock }: Run): void {
+  const { id: turnId, taskId, hooks, calls } = checkpoint;
+  const kept = { taskId, turnId, expiresAt: clock.now() + place.retentionMs };
+  // A tool set may pause the task before a call that was just approved can run.
+  const waiting = calls.filter(
+    (call) => call.status === 'paused' || (call.status === 'new' && call.approved && !call.resumed),
+  );
+  if (waiting.length > 0) data.paused.push({ ...kept, calls: waiting });
+  if (hooks && (hooks.asking || Object.keys(hooks.checkpoint).length > 0))
+    (data.pausedHooks ??= []).push({ ...kept, ...hooks });
+}
+
+function conclude(run: Run, outcome: Outcome): Outcome {
+  const { session, checkpoint } = run;
+  const { data } = session;
+  const unanswered = outcome.state === 'failed' || outcome.state === 'rejected';
+  if (unanswered) noteUnfinished(data, `ended as ${outcome.state}`);
+  else if (outcome.state !== 'completed') keepForAnswer(run);
+  const usage = checkpoint.steps > 0 ? checkpoint.usage : undefined;
+  const notes = unanswered ? [] : (checkpoint.notes ?? []);
+  const message =
+    notes.length > 0
+      ? [{ text: notes.join('\n'), metadata: { [NOTE_MARK]: true } }, ...(outcome.message ?? [])]
+      : outcome.message;
+  Object.assign(checkpoint, { answer: '', calls: [], ending: undefined, hooks: undefined, notes: undefined });
+  return (checkpoint.outcome = { ...outcome, message, usage });
+}
+
+/**
+ * Runs a turn from its checkpoint, and saves the outcome before returning it.
+ * Rejects with `TurnStopped` or `StoreUnavailable` when the turn is left unfinished.
+ */
+export async function runTurn(setting: TurnSetting, channel: TurnChannel): Promise<Outcome> {
+  const { request, instance, session, outbound, parent } = setting;
+  const { clock } = session.place;
+  const saved = session.data.turn?.id === request.id ? session.data.turn : undefined;
+  if (saved?.outcome) return saved.outcome;
+  const checkpoint = saved ?? newCheckpoint(setting);
+  checkpoint.startedAt += clock.now() - (checkpoint.savedAt ?? clock.now());
+
+  const stop = new AbortController();
+  const { signal } = stop;
+  const { turnSeconds } = instance.limits;
+  const timeout = new TurnStopped('timeout');
+  const timeLeft = checkpoint.startedAt + turnSeconds * 1000 - clock.now();
+  const cancelTimer = clock.after(timeLeft, () => stop.abort(timeout));
+  const unlisten = onAbort(channel.signal, (reason) => stop.abort(reason));
+  session.onBroken = (error) => stop.abort(error);
+  const run: Run = {
+    request,
+    channel,
+    signal,
+    instance,
+    session,
+    checkpoint,
+    clock,
+    outbound,
+    budget: new Budget(checkpoint, instance.limits, parent?.budget),
+    depth: parent ? parent.depth + 1 : 0,
+    noteAdvance() {
+      session.advanced = true;
+      channel.onAdvance?.();
+    },
+    workspace() {
+      session.data.workspaceKeptAt ??= clock.now();
+      return setting.workspace();
+    },
+  };
+
+  try {
+    let outcome: Outcome;
+    try {
+      if (timeLeft <= 0) stop.abort(timeout);
+      signal.throwIfAborted();
+      outcome = await abandonOnAbort(clock, signal, STOP_GRACE_MS, work(run, !saved));
+      signal.throwIfAborted();
+    } catch (thrown) {
+      const error: unknown = signal.aborted ? signal.reason : thrown;
+      // A run that costs no try must count against the turn's time, or the turn could go on all day.
+      if (error instanceof OutOfTime ? session.advanced : isHandover(error) && !signal.aborted)
+        await session.save();
+      const unfinished = signal.aborted || error instanceof TurnStopped || error instanceof StoreUnavailable;
+      if (unfinished && error !== timeout) throw error;
+      outcome = {
+        ...failure(error === timeout ? overBudget('turnSeconds', `${turnSeconds} seconds`) : error),
+        answer: textAnswer(checkpoint.answer),
+      };
+    }
+    await keepWorkspace(setting);
+    outcome = conclude(run, outcome);
+    channel.signal.throwIfAborted();
+    await session.save();
+    return outcome;
+  } finally {
+    session.close();
+    stop.abort(new TurnStopped('interrupted', 'This turn has ended.'));
+    cancelTimer();
+    unlisten();
+  }
+}

@@ -1,0 +1,164 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { IncomingMessage } from 'node:http';
+import { type Agent, isAgent } from '../../agent/define-agent.ts';
+import { refuseUnknownOptions } from '../../core/known-options.ts';
+import { OUTBOUND_OPTIONS } from '../../agent/option-names.ts';
+import type { ContextPool } from '../../agent/pool.ts';
+import { createHttpApp } from '../../http/app.ts';
+import { createTaskService } from '../../tasks/task-service.ts';
+import { flushTelemetry, startTelemetry } from '../../telemetry/lifecycle.ts';
+import { type NodeListener, toNodeListener } from './listen.ts';
+import { type Mount, mountOf } from './mount.ts';
+import { openStorage } from './open-storage.ts';
+import { type A2AAppOptions, APP_OPTIONS } from './options.ts';
+
+export interface A2AApp {
+  /** Answers a request, for Hono and any other server that speaks `Request` and `Response`. */
+  readonly fetch: (request: Request) => Promise<Response>;
+  /** The same for Node's `http`, Express and Fastify. */
+  readonly listener: NodeListener;
+  /** The contexts that are warm in this process. */
+  readonly pool: ContextPool;
+  /** Handles one message from a queue of your own. If it rejects, deliver the message again. */
+  readonly wake: (message: string) => Promise<void>;
+  /**
+   * Refuses new requests and hands running turns to another instance, or to the next start. A step that has not
+   * ended after `graceMs` is cut short, and resumes from its checkpoint.
+   * @param graceMs 20,000 by default
+   */
+  readonly close: (graceMs?: number) => Promise<void>;
+}
+
+/** What Express adds to a request. */
+type ExpressRequest = IncomingMessage & { baseUrl?: string; body?: unknown };
+
+// Container platforms kill a process 30 s after they ask it to stop.
+const DEFAULT_GRACE_MS = 20_000;
+const DEFAULT_RETENTION_DAYS = 30;
+
+/** Makes an agent's A2A server, to mount in a server of your own. */
+export function createA2AApp(agent: Agent, options: A2AAppOptions): Promise<A2AApp> {
+  return openApp(agent, options);
+}
+
+/** `ownUrl` is the base of download URLs that no request asked for, such as a push notification's. */
+export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: string): Promise<A2AApp> {
+  checkArguments(agent, options);
+  const mount = mountOf(options);
+  const { serverId = agent.name, retentionDays = DEFAULT_RETENTION_DAYS, auth, outbound } = options;
+  const requestBase = new AsyncLocalStorage<string>();
+  let knownBase = options.publicUrl ? mount.baseUrl(options.publicUrl) : ownUrl;
+
+  await startTelemetry();
+  const storage = await openStorage({
+    ...options,
+    serverId,
+    retentionDays,
+    baseUrl: () => requestBase.getStore() ?? knownBase ?? mount.baseUrl('http://localhost'),
+  });
+
+  let tasks, http;
+  try {
+    tasks = createTaskService({
+      agent,
+      backend: storage.backend,
+      serverId,
+      retentionDays,
+      outbound,
+      pool: options.pool,
+      leaseSeconds: Number(process.env.A2A_LEASE_SECONDS) || undefined,
+    });
+    await tasks.ready;
+    http = createHttpApp({
+      agent,
+      tasks,
+      authenticator: auth,
+      signer: options.signer,
+      cors: options.cors,
+      keepAliveSeconds: Number(process.env.A2A_KEEP_ALIVE_SECONDS) || undefined,
+    });
+  } catch (error) {
+    await storage.close();
+    throw error;
+  }
+
+  const stopping = new AbortController();
+  const wake = (message: string): Promise<void> => tasks.wake(message, {});
+  const delivering = storage.deliver(wake, stopping.signal);
+
+  const answer = async (request: Request, at: Mount, body: RequestInit['body'] = request.body) => {
+    if (stopping.signal.aborted) {
+      return new Response('This server is shutting down.\n', {
+        status: 503,
+        headers: { 'retry-after': '1' },
+      });
+    }
+    const url = at.relative(new URL(request.url));
+    if (!url) return new Response('Not found.\n', { status: 404 });
+    const { method, headers, signal } = request;
+    const file = method === 'GET' || method === 'HEAD' ? await storage.download?.(url) : undefined;
+    if (file) return file;
+
+    const baseUrl = at.baseUrl(url.origin);
+    const inner = new Request(url, { method, headers, signal, body, duplex: 'half' });
+    const response = await requestBase.run(baseUrl, () => http.fetch(inner, { baseUrl }));
+    // Only an authenticated request may teach us our address.
+    if (method === 'POST' && response.ok) knownBase ??= baseUrl;
+    return response;
+  };
+
+  let closing: Promise<void> | undefined;
+  const close = async (graceMs: number): Promise<void> => {
+    stopping.abort();
+    try {
+      await tasks.close(graceMs);
+      await delivering;
+    } finally {
+      await storage.close();
+      await flushTelemetry();
+    }
+  };
+
+  return {
+    fetch: (request) => answer(request, mount),
+    listener: toNodeListener((request, incoming: ExpressRequest) =>
+      answer(
+        request,
+        // Express removes the path that it mounted us at, and keeps it in baseUrl.
+        incoming.baseUrl ? mountOf({ ...options, mountPath: incoming.baseUrl, serveAtRoot: true }) : mount,
+        parsedBodyOf(incoming),
+      ),
+    ),
+    pool: tasks.pool,
+    wake,
+    close: (graceMs = DEFAULT_GRACE_MS) => (closing ??= close(graceMs)),
+  };
+}
+
+/** A body parser that ran before us has drained the stream. */
+function parsedBodyOf({ body, readableDidRead, method }: ExpressRequest): RequestInit['body'] {
+  if (!readableDidRead || body === undefined || method === 'GET' || method === 'HEAD') return undefined;
+  return typeof body === 'string' || body instanceof Uint8Array ? body : JSON.stringify(body);
+}
+
+function checkArguments(agent: Agent, options: Partial<A2AAppOptions> = {}): void {
+  if (!isAgent(agent)) throw new TypeError('The first argument must be an agent made by defineAgent().');
+  refuseUnknownOptions('createA2AApp', options, APP_OPTIONS);
+  refuseUnknownOptions('outbound', options.outbound, OUTBOUND_OPTIONS);
+  if (typeof options.auth?.authenticate !== 'function') {
+    throw new TypeError(
+      'The auth option must be an authenticator, such as apiKeyAuthenticator(). Pass openAuthenticator() to let anyone call.',
+    );
+  }
+  if (options.cors && !Array.isArray(options.cors.allowOrigins))
+    throw new TypeError("The cors option needs a list, as in { allowOrigins: ['https://app.example.com'] }.");
+  if (options.signer && !options.publicUrl) {
+    throw new TypeError(
+      'A signed card needs publicUrl. Otherwise a Host header would choose the URL to sign.',
+    );
+  }
+  const { retentionDays } = options;
+  if (retentionDays !== undefined && !(Number.isFinite(retentionDays) && retentionDays > 0)) {
+    throw new TypeError(`retentionDays is ${retentionDays}, but must be a number above 0.`);
+  }
+}

@@ -1,0 +1,100 @@
+// The stored form of a task: a log of these entries. Changing a field's meaning needs a new format version.
+import type { Metadata } from '../../core/content.ts';
+import type { SettledState } from '../../core/contracts/invokable.ts';
+import type { Usage } from '../../core/contracts/model.ts';
+import type { Caller } from '../../core/contracts/turn.ts';
+import type { WireArtifact, WireMessage, WirePart } from '../../core/wire.ts';
+
+/** A part too large to send inline names a file, and is given a fresh URL on every read. */
+export type StoredPart = WirePart & { file?: string };
+
+export interface TaskHeader {
+  id: string;
+  contextId: string;
+  contextKey: string;
+  owner: string;
+  expiresAt: number;
+}
+
+/** Starts a turn. */
+export interface MessageEntry {
+  type: 'message';
+  /** On entry 0 only. */
+  task?: TaskHeader;
+  message: WireMessage;
+  /** Of the message as it was sent, to know a retry. */
+  digest: string;
+  caller: Caller;
+  metadata?: Metadata;
+  acceptedOutputModes?: string[];
+  extensions?: string[];
+  traceparent?: string;
+}
+
+export interface WorkingEntry {
+  type: 'working';
+  /** Replaces the text streamed so far. */
+  answer?: string;
+}
+
+export interface TextEntry {
+  type: 'text';
+  text: string;
+  replace?: true;
+}
+
+export interface ProgressEntry {
+  type: 'progress';
+  parts: WirePart[];
+}
+
+export interface ArtifactEntry {
+  type: 'artifact';
+  artifact: WireArtifact<StoredPart>;
+  append: boolean;
+  lastChunk: boolean;
+}
+
+/** The earlier entries that the task still consists of, so that a reader can skip the rest. */
+export interface Contents {
+  keep: number[];
+  /** A letter for each: `m`essage, `a`rtifact or `s`ettled. */
+  kinds?: string;
+}
+
+/** Rides on an entry of a running turn, once old drafts, progress and small chunks cost a reader more than this does. */
+export interface Recap extends Contents {
+  /** The text streamed so far, this entry's included. */
+  answer?: string;
+}
+
+/** In every record, so that a reader can start from the last. A position of 0 is left out. */
+export interface LogIndex {
+  /** The latest message. */
+  turn?: number;
+  /** The entry that gave the status. */
+  status?: number;
+  /** The latest entry that has `Contents`. */
+  base?: number;
+  hasFiles?: true;
+  /** Of a large task. */
+  bytes?: { messages: number; results: number };
+}
+
+/** Ends a turn. */
+export interface SettledEntry extends Contents {
+  type: 'settled';
+  turn: number;
+  state: SettledState;
+  message?: WirePart[];
+  /** The turn's whole answer. */
+  answer?: StoredPart[];
+  /** How many characters of it the text entries already gave. */
+  streamed: number;
+  /** Of the whole task so far. */
+  usage?: Usage;
+}
+
+export type Change = MessageEntry | WorkingEntry | TextEntry | ProgressEntry | ArtifactEntry | SettledEntry;
+
+export type Entry = Change & { position: number; at: number; bytes: number; recap?: Recap };

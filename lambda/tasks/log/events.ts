@@ -1,0 +1,85 @@
+// What each log entry means on the wire. Every stream derives its events here, so all see the same ones.
+import { type TaskState, wireState } from '../../core/contracts/invokable.ts';
+import { idOf } from '../../core/keys.ts';
+import type { AgentOptions } from '../../agent/options.ts';
+import type { Entry, StoredPart, TaskHeader } from './entries.ts';
+import type {
+  ArtifactUpdateEvent,
+  StatusUpdate,
+  WireArtifact,
+  WirePart,
+  WireState,
+  WireStatus,
+} from '../../core/wire.ts';
+
+/** Its artifact may still name stored files. */
+export type TaskEvent = { statusUpdate: StatusUpdate } | { artifactUpdate: ArtifactUpdateEvent };
+
+export function answerArtifact(turn: number, answer: string | StoredPart[]): WireArtifact<StoredPart> {
+  const parts = typeof answer === 'string' ? [{ text: answer, mediaType: 'text/plain' }] : answer;
+  return { artifactId: `answer-${turn}`, name: 'answer', parts };
+}
+
+function status(
+  state: TaskState,
+  { at, position }: Entry,
+  { id, contextId }: TaskHeader,
+  parts?: WirePart[],
+): WireStatus {
+  return {
+    state: wireState(state) as WireState,
+    timestamp: new Date(at).toISOString(),
+    ...(parts && {
+      message: { messageId: idOf(id, position), role: 'ROLE_AGENT', parts, taskId: id, contextId },
+    }),
+  };
+}
+
+export function statusOf(entry: Entry, header: TaskHeader): WireStatus | undefined {
+  if (entry.type === 'message') return status('submitted', entry, header);
+  if (entry.type === 'working') return status('working', entry, header);
+  if (entry.type === 'progress') return status('working', entry, header, entry.parts);
+  if (entry.type === 'settled') return status(entry.state, entry, header, entry.message);
+  return undefined;
+}
+
+/** With `status`, text chunks travel as status messages. With `status` or `whole`, the answer comes once, at the end. */
+export function eventsOf(
+  entry: Entry,
+  header: TaskHeader,
+  turn: number,
+  textAs: AgentOptions['streamTextAs'] | 'whole' = 'artifact',
+): TaskEvent[] {
+  const ids = { taskId: header.id, contextId: header.contextId };
+  const update = (artifact: WireArtifact, append: boolean, lastChunk: boolean): TaskEvent => ({
+    artifactUpdate: { ...ids, artifact, ...(append && { append }), ...(lastChunk && { lastChunk }) },
+  });
+  const chunk = (text: string | undefined, append: boolean): TaskEvent[] => {
+    if (text === undefined || textAs === 'whole') return [];
+    if (textAs === 'artifact') return [update(answerArtifact(turn, text), append, false)];
+    return [
+      {
+        statusUpdate: {
+          ...ids,
+          status: status('working', entry, header, [{ text }]),
+          metadata: { answerChunk: append ? 'append' : 'replace' },
+        },
+      },
+    ];
+  };
+
+  if (entry.type === 'text') return chunk(entry.text, !entry.replace);
+  if (entry.type === 'artifact') return [update(entry.artifact, entry.append, entry.lastChunk)];
+  const statusUpdate = { ...ids, status: statusOf(entry, header) as WireStatus };
+  if (entry.type === 'working') return [{ statusUpdate }, ...chunk(entry.answer, false)];
+  if (entry.type !== 'settled') return [{ statusUpdate }];
+
+  const { answer, streamed, usage } = entry;
+  const last = { statusUpdate: { ...statusUpdate, ...(usage && { metadata: { usage: { ...usage } } }) } };
+  if (!answer) return [last];
+  const rest = answer[0]?.text?.slice(streamed);
+  if (textAs === 'artifact' && streamed > 0)
+    return [update(answerArtifact(entry.turn, [{ ...answer[0], text: rest }]), true, true), last];
+  const lastText = textAs === 'status' && rest ? chunk(rest, streamed > 0) : [];
+  return [...lastText, update(answerArtifact(entry.turn, answer), false, true), last];
+}

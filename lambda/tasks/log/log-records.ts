@@ -1,0 +1,100 @@
+// An entry as the task store holds it: whole, or as an outline and the name of a file. 0.1.0 wrote no outline or index.
+import { randomUUID } from 'node:crypto';
+import { readRecord, writeRecord } from '../../core/record-format.ts';
+import { keyOf } from '../../core/keys.ts';
+import { fromStore, StoreUnavailable } from '../../core/errors.ts';
+import type { Change, Entry, LogIndex, Recap } from './entries.ts';
+import { MAX_ENTRY_BYTES } from '../limits.ts';
+import type { FileStore, LogRecord } from '../ports.ts';
+import type { TaskView } from './task-view.ts';
+
+type Content = Change & { at: number; recap?: Recap };
+type Stored = { expiresAt: number; index?: LogIndex } & (Content | Filed);
+
+interface Filed {
+  file: string;
+  bytes?: number;
+  outline?: Content;
+}
+
+export class MissingEntry extends StoreUnavailable {}
+
+/** An entry that has been read from the task store, and whose file, if it has one, is fetched on demand. */
+export interface StoredEntry {
+  readonly position: number;
+  readonly expiresAt: number;
+  readonly index: LogIndex | undefined;
+  /** Undefined where only the file could tell. */
+  readonly type: Entry['type'] | undefined;
+  /** May lack a message's parts, an artifact's content and the answer. */
+  outline(): Promise<Entry>;
+  whole(): Promise<Entry>;
+}
+
+export function decodeRecord(files: FileStore, { position, body }: LogRecord): StoredEntry {
+  const { index, ...stored } = readRecord<Stored>('task', body);
+  const head = { position, expiresAt: stored.expiresAt, index };
+  if (!('file' in stored)) {
+    const bytes = Buffer.byteLength(body) - (JSON.stringify(stored.recap)?.length ?? 0);
+    const whole = async (): Promise<Entry> => ({ ...stored, position, bytes });
+    return { ...head, type: stored.type, outline: whole, whole };
+  }
+  const { file, bytes, outline } = stored;
+  async function download(): Promise<Entry> {
+    const content = await fromStore('read a large entry', () => files.get(file));
+    if (!content) throw new MissingEntry('A large entry of the task is missing from the file store.');
+    return { ...readRecord<Content>('task', content), position, bytes: bytes ?? content.length };
+  }
+  let downloading: Promise<Entry> | undefined;
+  return {
+    ...head,
+    type: outline?.type,
+    outline: async () =>
+      outline ? { ...outline, position, bytes: bytes ?? 0 } : (downloading ??= download()),
+    whole: () => downloading ?? download(),
+  };
+}
+
+function withoutPayload(change: Change): Change {
+  switch (change.type) {
+    case 'message':
+      return {
+        ...change,
+        metadata: undefined,
+        message: { ...change.message, parts: [], metadata: undefined },
+      };
+    case 'artifact':
+      return { ...change, artifact: { artifactId: change.artifact.artifactId, parts: [] } };
+    case 'text':
+      return { ...change, text: '' };
+    case 'working':
+    case 'settled':
+      return { ...change, answer: undefined };
+    case 'progress':
+      return change;
+  }
+}
+
+/** Makes the entry that follows the view, and stores its file if it needs one. */
+export async function encodeRecord(
+  files: FileStore,
+  view: TaskView,
+  change: Change,
+  at: number,
+): Promise<{ entry: Entry; record: LogRecord }> {
+  const position = view.position + 1;
+  const stamp = { writeId: randomUUID(), expiresAt: view.header.expiresAt };
+  const bytes = Buffer.byteLength(writeRecord({ ...stamp, at, ...change }));
+  const { index, recap } = view.guideAfter({ ...change, position, at, bytes });
+  const entry = { ...change, position, at, bytes, recap };
+  const fits = (body: string): boolean => Buffer.byteLength(body) <= MAX_ENTRY_BYTES;
+  const whole = writeRecord({ ...stamp, at, ...change, recap, index });
+  if (fits(whole)) return { entry, record: { position, body: whole } };
+
+  const file = `${view.key}/${keyOf(stamp.writeId)}`;
+  await fromStore('save a large entry', () => files.put(file, Buffer.from(whole)));
+  const pointer = { ...stamp, file, bytes, index };
+  const outline = { ...withoutPayload(change), at, recap: recap && { ...recap, answer: undefined } };
+  const outlined = writeRecord({ ...pointer, outline });
+  return { entry, record: { position, body: fits(outlined) ? outlined : writeRecord(pointer) } };
+}

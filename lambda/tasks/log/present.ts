@@ -1,0 +1,51 @@
+// Tasks and events as a caller receives them.
+import type { AgentOptions } from '../../agent/options.ts';
+import type { Core } from '../scheduling/task-engine.ts';
+import type { Entry } from './entries.ts';
+import { answerArtifact, eventsOf } from './events.ts';
+import { withUrls } from './stored-parts.ts';
+import type { Shown } from './task-reader.ts';
+import type { TaskOutline } from './task-view.ts';
+import type { StreamResponse, WireTask } from '../../core/wire.ts';
+
+export async function presentTask(
+  { backend }: Core,
+  view: TaskOutline,
+  { historyLength = Infinity, includeArtifacts = true }: Shown = {},
+): Promise<WireTask> {
+  const { header, status, usage, answer } = view;
+  const stored = [
+    ...view.artifacts.values(),
+    ...(answer === undefined ? [] : [answerArtifact(view.turn, answer)]),
+  ];
+  const artifacts = includeArtifacts
+    ? await Promise.all(stored.map((artifact) => withUrls(backend.files, artifact)))
+    : [];
+  return {
+    id: header.id,
+    contextId: header.contextId,
+    status,
+    ...(artifacts.length > 0 && { artifacts }),
+    ...(historyLength > 0 && { history: view.history.slice(-historyLength) }),
+    ...(usage && { metadata: { usage: { ...usage } } }),
+  };
+}
+
+export function presentEvents(
+  { backend }: Core,
+  view: TaskOutline,
+  entry: Entry,
+  textAs: AgentOptions['streamTextAs'] | 'whole',
+): Promise<StreamResponse[]> {
+  return Promise.all(
+    eventsOf(entry, view.header, view.turn, textAs).map(async (event) => {
+      if (!('artifactUpdate' in event)) return event;
+      return {
+        artifactUpdate: {
+          ...event.artifactUpdate,
+          artifact: await withUrls(backend.files, event.artifactUpdate.artifact),
+        },
+      };
+    }),
+  );
+}

@@ -1,0 +1,172 @@
+// Steps 2, 4, 5 and 8: the lease holder runs the context's first turn, and leaves.
+import { onAbort } from '../../core/clock.ts';
+import { agentSpanAttributes } from '../../agent/invoke/invoker.ts';
+import { willResume } from '../../core/contracts/remote-tasks.ts';
+import type { OpenTurn } from '../../agent/agent-runner.ts';
+import { isHandover, OutOfTime, ProcessEnding, StoreUnavailable, TurnStopped } from '../../core/errors.ts';
+import { log, withLogIds } from '../../telemetry/log.ts';
+import { record } from '../../telemetry/metrics.ts';
+import { setTaskState, withSpan } from '../../telemetry/spans.ts';
+import { findTurn } from './context-locks.ts';
+import type { Core } from './task-engine.ts';
+import type { Entry } from '../log/entries.ts';
+import { type Lease, removeSettled, wakeFirst } from './lease.ts';
+import { LocalRun } from './local-runs.ts';
+import { openTurn } from '../open-turn.ts';
+import type { Invocation } from '../operations.ts';
+import { announce } from '../push/push-delivery.ts';
+import { trySaveSummary } from '../log/summaries.ts';
+import type { TaskView } from '../log/task-view.ts';
+import { timeLeftUntil } from './time-left.ts';
+import { type Excuse, fileExcuse, giveTryBack, reasonToGiveUp } from './tries.ts';
+import { TurnWriter } from './turn-writer.ts';
+
+/** What the request that brought the turn has already read. */
+export interface Known {
+  view: TaskView;
+  opening?: Promise<OpenTurn | undefined>;
+}
+
+interface Attempt {
+  view?: TaskView;
+  local?: LocalRun;
+  opened?: OpenTurn;
+  final?: Entry;
+  started?: boolean;
+  error?: unknown;
+}
+
+async function run(
+  core: Core,
+  lease: Lease,
+  { deadline = Infinity }: Invocation,
+  attempt: Attempt,
+  view: TaskView,
+  local: LocalRun,
+  opened: OpenTurn,
+): Promise<void> {
+  const { clock } = core;
+  const stop = new AbortController();
+  const time = timeLeftUntil(deadline, core);
+  const cleanUps = [
+    onAbort(lease.signal, (reason) => stop.abort(reason)),
+    onAbort(core.closed, () => stop.abort(new ProcessEnding())),
+  ];
+  if (time.workMs < Infinity) cleanUps.push(clock.after(time.workMs, () => stop.abort(new OutOfTime())));
+  const writer = new TurnWriter(core, view, local, stop, time);
+  try {
+    lease.assertHeld();
+    if (view.state === 'submitted') record('LockWait', clock.now() - view.request.at);
+    await writer.start(opened.savedAnswer);
+    attempt.started = true;
+    core.background(trySaveSummary(core, view));
+    attempt.final = await writer.finish(await opened.run(writer));
+  } finally {
+    await writer.close();
+    for (const cleanUp of cleanUps) cleanUp();
+  }
+}
+
+async function attemptTurn(
+  core: Core,
+  lease: Lease,
+  invocation: Invocation,
+  known: Known | undefined,
+  attempt: Attempt,
+): Promise<void> {
+  const first = lease.turn;
+  if (!first) return;
+  const view = (attempt.view = known?.view ?? (await core.reader.load(first.task)));
+  if (!view || first.turn <= view.settledThrough) return;
+  const local = (attempt.local = new LocalRun(view.position + 1));
+  core.localRuns.set(view.key, local);
+
+  await withLogIds(view.logIds, async () => {
+    const reason = await reasonToGiveUp(core, lease.context, first, view.request.at, invocation);
+    if (reason) {
+      log.error(reason);
+      attempt.final = await core.log.append(
+        view,
+        view.settlement({ state: 'failed', message: [{ text: reason }] }),
+      );
+      return;
+    }
+    if (first.tries > 1) {
+      log.warn('Resuming a turn whose runner was lost', { tries: first.tries });
+      record('Recoveries');
+    }
+    const { name } = core.options;
+    const parent = known ? undefined : view.request.traceparent;
+    await withSpan(
+      `invoke_agent ${name}`,
+      { parent, attributes: agentSpanAttributes(name, view.logIds) },
+      async (span) => {
+        const opened = (attempt.opened = (await known?.opening) ?? (await openTurn(core, view)));
+        try {
+          await run(core, lease, invocation, attempt, view, local, opened);
+        } catch (error) {
+          if (!(error instanceof TurnStopped)) throw error;
+          attempt.error = error;
+        } finally {
+          setTaskState(span, view.status.state);
+          core.background(opened.release());
+        }
+      },
+    );
+  });
+}
+
+/** Undefined where the run keeps its try: it stalled, met a fault of ours, or reached its time limit in vain. */
+function excuseFor(lease: Lease, { started, opened, error }: Attempt): Excuse | undefined {
+  const advanced = opened?.hasAdvanced() ?? false;
+  if (lease.stalled || !willResume(error) || (error instanceof OutOfTime && !advanced)) return undefined;
+  if (!started || isHandover(error) || error instanceof ProcessEnding) return {};
+  return { counts: advanced ? 'laterOutages' : 'outages' };
+}
+
+async function leave(core: Core, lease: Lease, invocation: Invocation, attempt: Attempt): Promise<void> {
+  const { view, error } = attempt;
+  const first = lease.turn;
+  const excuse = excuseFor(lease, attempt);
+  const releasing = lease.release((draft) => {
+    if (!first) return;
+    // With no view and no error, the task has expired.
+    if (view || !error) removeSettled(draft, first.task, view?.settledThrough ?? Infinity);
+    const listed = findTurn(draft, first);
+    if (listed && excuse) giveTryBack(listed, lease.owner, excuse);
+  });
+  if (excuse) core.background(releasing.catch(() => fileExcuse(core, lease, excuse, invocation)));
+  const [lock] = await Promise.all([releasing, view && trySaveSummary(core, view)]);
+  // After an outage the turn's own delayed wake-up is the pause before the next try.
+  if (!(error instanceof StoreUnavailable)) core.background(wakeFirst(core, lock));
+}
+
+export async function runFirstTurn(
+  core: Core,
+  lease: Lease,
+  invocation: Invocation,
+  known?: Known,
+): Promise<void> {
+  const attempt: Attempt = {};
+  try {
+    await attemptTurn(core, lease, invocation, known, attempt);
+  } catch (error) {
+    attempt.error = error;
+    const report = (): void => log.error('A turn was left unfinished, and will be tried again', { error });
+    if (attempt.view) withLogIds(attempt.view.logIds, report);
+    else report();
+  }
+  const { view, local, final, error } = attempt;
+  try {
+    await leave(core, lease, invocation, attempt);
+  } finally {
+    // Only now, so that a client's next message finds the context free and ListTasks up to date.
+    if (final) local?.publish(final);
+    if (view && final) core.background(announce(core, view.key));
+    if (view && local) {
+      if (error instanceof StoreUnavailable) local.outage = error;
+      if (core.localRuns.get(view.key) === local) core.localRuns.delete(view.key);
+      local.end();
+    }
+  }
+}

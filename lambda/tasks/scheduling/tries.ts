@@ -1,0 +1,92 @@
+// A try is counted before the run, since a crash can record nothing. A runner that lives to know better gives it back.
+import { sleep } from '../../core/clock.ts';
+import { readRecord, writeRecord } from '../../core/record-format.ts';
+import { keyOf } from '../../core/keys.ts';
+import { fromStore } from '../../core/errors.ts';
+import { findTurn, type WaitingTurn } from './context-locks.ts';
+import type { Core } from './task-engine.ts';
+import { MAX_LATER_OUTAGES, MAX_OUTAGES, MAX_TRIES, MAX_TURN_AGE_MS } from '../limits.ts';
+import type { Invocation } from '../operations.ts';
+
+/** Why a run was not the turn's fault. */
+export interface Excuse {
+  /** The count that it adds to instead, if an outage cut it short. */
+  counts?: 'outages' | 'laterOutages';
+}
+
+/** Who holds, or held, a context's lease. */
+export interface Holder {
+  context: string;
+  owner: string;
+}
+
+const excuseKey = ({ context, owner }: Holder): string => `${context}/${keyOf('excuse', owner)}`;
+
+export function countTry(turn: WaitingTurn, owner: string): void {
+  turn.tries++;
+  turn.triedBy = [...(turn.triedBy ?? []), owner];
+}
+
+export function giveTryBack(turn: WaitingTurn, owner: string, { counts }: Excuse): void {
+  if (!turn.triedBy?.includes(owner)) return;
+  turn.triedBy = turn.triedBy.filter((other) => other !== owner);
+  turn.tries--;
+  if (counts) turn[counts] = (turn[counts] ?? 0) + 1;
+}
+
+/** For a runner that cannot reach the lock. If the file store is down too, it keeps at it until it has to stop. */
+export async function fileExcuse(
+  { backend, clock, closing, leaseMs }: Core,
+  holder: Holder,
+  excuse: Excuse,
+  { deadline = Infinity }: Invocation,
+): Promise<void> {
+  const pauseMs = leaseMs / 10;
+  for (;;) {
+    try {
+      return await backend.files.put(excuseKey(holder), Buffer.from(writeRecord(excuse)));
+    } catch (error) {
+      if (closing.aborted || deadline - clock.now() < 2 * pauseMs) throw error;
+      await sleep(clock, pauseMs, closing);
+    }
+  }
+}
+
+async function withFiledExcuses(core: Core, context: string, turn: WaitingTurn): Promise<WaitingTurn> {
+  const excuses = new Map<string, Excuse>();
+  for (const owner of turn.triedBy ?? []) {
+    const filed = await fromStore('read an excuse', () =>
+      core.backend.files.get(excuseKey({ context, owner })),
+    );
+    if (filed) excuses.set(owner, readRecord<Excuse>('excuse', filed));
+  }
+  const lock = await core.locks.change(context, await core.locks.read(context), (draft) => {
+    const listed = findTurn(draft, turn);
+    for (const [owner, excuse] of excuses) if (listed) giveTryBack(listed, owner, excuse);
+  });
+  return findTurn(lock, turn) ?? turn;
+}
+
+/** Why the turn must fail instead of running, if it must. */
+export async function reasonToGiveUp(
+  core: Core,
+  context: string,
+  turn: WaitingTurn,
+  acceptedAt: number,
+  { deadline = Infinity }: Invocation,
+): Promise<string | undefined> {
+  const { clock, leaseMs } = core;
+  if (clock.now() - acceptedAt > MAX_TURN_AGE_MS)
+    return 'The turn did not finish within 24 hours of its message.';
+  if (turn.tries > MAX_TRIES) turn = await withFiledExcuses(core, context, turn);
+  if (turn.tries > MAX_TRIES) {
+    // The stores may have come back just now, with the last runner still about to file its excuse.
+    await sleep(clock, Math.min(leaseMs / 6, (deadline - clock.now()) / 4), core.closed);
+    turn = await withFiledExcuses(core, context, turn);
+  }
+  if (turn.tries > MAX_TRIES)
+    return `The turn was cut short ${MAX_TRIES} times, by a crash or by a step longer than the server's time limit.`;
+  if ((turn.outages ?? 0) >= MAX_OUTAGES || (turn.laterOutages ?? 0) >= MAX_LATER_OUTAGES)
+    return "The agent's storage kept failing while the turn ran.";
+  return undefined;
+}

@@ -1,0 +1,222 @@
+// Step 3: a running turn's output enters the log, in order and at a bounded rate.
+import { sleep } from '../../core/clock.ts';
+import { type Artifact, checkArtifactFields, decodePart, encodePart, type Part } from '../../core/content.ts';
+import type { TurnChannel } from '../../turn/turn-run.ts';
+import type { Outcome } from '../../turn/session/session.ts';
+import { StoreUnavailable, TurnStopped } from '../../core/errors.ts';
+import { record } from '../../telemetry/metrics.ts';
+import type { Core } from './task-engine.ts';
+import type { Change, Entry } from '../log/entries.ts';
+import { MAX_TASK_BYTES, MAX_TASK_RECORDS } from '../limits.ts';
+import type { LocalRun } from './local-runs.ts';
+import { announce } from '../push/push-delivery.ts';
+import { storePart } from '../log/stored-parts.ts';
+import type { TimeLeft } from './time-left.ts';
+import type { TaskView } from '../log/task-view.ts';
+
+const TEXT_INTERVAL_MS = 200;
+const CANCEL_CHECK_MS = 1000;
+// Updates are paced after a first burst, which leaves a cancel room to get its own entry in.
+const UPDATE_BURST = 20;
+const UPDATE_INTERVAL_MS = 50;
+/** Progress that nobody awaits can pile up faster than that, and would hold back the answer. */
+const MAX_PROGRESS_BACKLOG = 100;
+
+export class TurnWriter implements TurnChannel {
+  readonly timeIsShort: TimeLeft['timeIsShort'];
+  readonly fitsBetterLater: TimeLeft['fitsBetterLater'];
+  readonly #core: Core;
+  readonly #view: TaskView;
+  readonly #local: LocalRun;
+  readonly #stop: AbortController;
+  #line: Promise<unknown> = Promise.resolve();
+  #pending: { text: string; replace: boolean } | undefined;
+  #lastTextAt = -Infinity;
+  #lastAppendAt = 0;
+  #updates = 0;
+  #progressCalls = 0;
+  #unannounced = false;
+  #cancelFlush: (() => void) | undefined;
+  #cancelCheck = (): void => {};
+  #closed = false;
+
+  constructor(
+    core: Core,
+    view: TaskView,
+    local: LocalRun,
+    stop: AbortController,
+    { timeIsShort, fitsBetterLater }: TimeLeft,
+  ) {
+    this.#core = core;
+    this.#view = view;
+    this.#local = local;
+    this.#stop = stop;
+    this.timeIsShort = timeIsShort;
+    this.fitsBetterLater = fitsBetterLater;
+  }
+
+  get signal(): AbortSignal {
+    return this.#stop.signal;
+  }
+
+  /** Appends WORKING, which makes every other runner of this turn collide. */
+  async start(savedAnswer: string): Promise<void> {
+    const answer = (this.#view.answer ?? '') === savedAnswer ? undefined : savedAnswer;
+    await this.#inLine(() => this.#append({ type: 'working', answer }));
+    this.#announce();
+    this.#scheduleCheck();
+  }
+
+  text(text: string): void {
+    if (!text) return;
+    this.#pending = { text: (this.#pending?.text ?? '') + text, replace: this.#pending?.replace ?? false };
+    this.#scheduleFlush();
+  }
+
+  replaceText(text: string): void {
+    this.#pending = { text, replace: true };
+    this.#scheduleFlush();
+  }
+
+  progress(parts: Part[]): Promise<void> {
+    const number = ++this.#progressCalls;
+    return this.#inLine(async () => {
+      if (this.#progressCalls - number >= MAX_PROGRESS_BACKLOG) return;
+      await this.#update({ type: 'progress', parts: parts.map(encodePart) });
+    });
+  }
+
+  artifact(
+    artifact: Artifact,
+    { append, lastChunk }: { append: boolean; lastChunk: boolean },
+  ): Promise<void> {
+    return this.#inLine(async () => {
+      const view = this.#view;
+      checkArtifactFields(artifact);
+      const parts = await Promise.all(
+        artifact.parts.map((part) => storePart(this.#core.backend.files, view.key, part)),
+      );
+      if (
+        view.kept.length >= MAX_TASK_RECORDS ||
+        view.bytes + JSON.stringify(parts).length > MAX_TASK_BYTES
+      ) {
+        throw new RangeError(
+          `A task holds at most ${MAX_TASK_RECORDS} records and ${MAX_TASK_BYTES} bytes, large files apart.`,
+        );
+      }
+      await this.#update({
+        type: 'artifact',
+        artifact: { ...artifact, parts },
+        append: append && view.artifacts.has(artifact.artifactId),
+        lastChunk,
+      });
+    });
+  }
+
+  /** Appends the final status, which carries any text still pending. The caller publishes it, after leaving. */
+  async finish(outcome: Outcome): Promise<Entry> {
+    const { files } = this.#core.backend;
+    this.#pending = undefined;
+    const answer = await Promise.all(
+      outcome.answer.map((part) => storePart(files, this.#view.key, decodePart(part))),
+    );
+    return this.#inLine(() => this.#append(this.#view.settlement({ ...outcome, answer })));
+  }
+
+  /** Resolves once nothing more can be written. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#cancelFlush?.();
+    this.#cancelCheck();
+    await this.#line;
+  }
+
+  #inLine<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#line.then(() => {
+      this.signal.throwIfAborted();
+      if (this.#closed || this.#view.settled) throw new TurnStopped('interrupted', 'This turn has ended.');
+      return work();
+    });
+    // A write that may or may not have happened leaves our position unknown.
+    this.#line = result.catch(
+      (error: unknown) => error instanceof StoreUnavailable && this.#stop.abort(error),
+    );
+    return result;
+  }
+
+  async #update(change: Change): Promise<void> {
+    const { clock } = this.#core;
+    if (++this.#updates > UPDATE_BURST)
+      await sleep(clock, this.#lastAppendAt + UPDATE_INTERVAL_MS - clock.now(), this.signal);
+    await this.#append(change);
+    this.#unannounced = true;
+  }
+
+  #announce(): void {
+    this.#unannounced = false;
+    this.#core.background(announce(this.#core, this.#view.key));
+  }
+
+  async #append(change: Change): Promise<Entry> {
+    const entry = await this.#core.log.append(this.#view, change);
+    if (!entry) {
+      await this.#stopIfOvertaken();
+      throw this.signal.aborted
+        ? this.signal.reason
+        : new StoreUnavailable('The task log refused an entry but shows no other.');
+    }
+    this.#lastAppendAt = this.#core.clock.now();
+    if (entry.type !== 'settled') this.#local.publish(entry);
+    return entry;
+  }
+
+  async #stopIfOvertaken(): Promise<void> {
+    const entries = await this.#core.log.catchUp(this.#view);
+    for (const entry of entries) this.#local.publish(entry);
+    if (entries.length > 0)
+      this.#stop.abort(new TurnStopped(this.#view.state === 'canceled' ? 'canceled' : 'interrupted'));
+  }
+
+  #scheduleFlush(): void {
+    if (this.#cancelFlush || this.#closed) return;
+    const { clock } = this.#core;
+    const flush = (): void => void this.#inLine(() => this.#flush()).catch(() => {});
+    const wait = this.#lastTextAt + TEXT_INTERVAL_MS - clock.now();
+    this.#cancelFlush = wait > 0 ? clock.after(wait, flush) : () => {};
+    if (wait <= 0) flush();
+  }
+
+  async #flush(): Promise<void> {
+    const { clock } = this.#core;
+    const pending = this.#pending;
+    this.#cancelFlush = undefined;
+    if (!pending) return;
+    // Half of a surrogate pair is not valid text for clients in other languages.
+    const half = /[\ud800-\udbff]$/.exec(pending.text.slice(-1))?.[0];
+    const text = half ? pending.text.slice(0, -1) : pending.text;
+    this.#pending = half ? { text: half, replace: false } : undefined;
+    const isFirst = this.#view.answer === undefined;
+    if (!text && (isFirst || !pending.replace)) return;
+    this.#lastTextAt = clock.now();
+    await this.#append({ type: 'text', text, ...((isFirst || pending.replace) && { replace: true }) });
+    if (isFirst) record('TimeToFirstToken', clock.now() - this.#view.request.at);
+  }
+
+  /** A turn that writes learns of a cancel by colliding. A quiet one has to look. */
+  #scheduleCheck(): void {
+    const { clock } = this.#core;
+    if (this.#closed || this.signal.aborted) return;
+    const quietSince = this.#lastAppendAt;
+    this.#cancelCheck = clock.after(CANCEL_CHECK_MS, () => {
+      // Once for all of the second's updates, since each wake-up is a worker's invocation.
+      if (this.#unannounced) this.#announce();
+      const stillWriting =
+        quietSince !== this.#lastAppendAt && clock.now() - this.#lastAppendAt < CANCEL_CHECK_MS / 2;
+      // A failed look changes nothing, so it need not stop the turn.
+      const check = stillWriting
+        ? Promise.resolve()
+        : this.#inLine(() => this.#stopIfOvertaken().catch(() => {}));
+      void check.catch(() => {}).then(() => this.#scheduleCheck());
+    });
+  }
+}

@@ -1,0 +1,191 @@
+// Step 1: a message enters the log and the context's waiting list. A retry repeats all of it.
+import { randomUUID } from 'node:crypto';
+import { contextKeyOf, idOf, keyOf } from '../../core/keys.ts';
+import { StoreUnavailable } from '../../core/errors.ts';
+import { currentTraceparent } from '../../telemetry/spans.ts';
+import type { SeenLock } from '../scheduling/context-locks.ts';
+import type { Core } from '../scheduling/task-engine.ts';
+import type { MessageEntry, TaskHeader } from '../log/entries.ts';
+import { Refusal } from '../refusal.ts';
+import { join, rejectIfLeftOut } from '../scheduling/join.ts';
+import { Lease, wakeFirst } from '../scheduling/lease.ts';
+import { MAX_TASK_BYTES, MAX_TASK_RECORDS } from '../limits.ts';
+import { digestOf } from './message-digest.ts';
+import { openTurn } from '../open-turn.ts';
+import type { Call } from '../operations.ts';
+import { findTask, ownerKeyOf, taskKeyOf } from '../log/ownership.ts';
+import { saveWebhook } from '../push/push-configs.ts';
+import { runFirstTurn } from '../scheduling/lease-holder.ts';
+import { trySaveSummary } from '../log/summaries.ts';
+import { TaskView } from '../log/task-view.ts';
+import type { SendRequest } from '../../core/wire.ts';
+
+const MAX_ATTEMPTS = 5;
+
+interface Logged {
+  view: TaskView;
+  /** The message's position, which is not the latest turn's if this is a late retry. */
+  turn: number;
+  lock: SeenLock;
+  wakeAt: number;
+}
+
+function messageEntry(
+  { message, metadata, configuration }: SendRequest,
+  call: Call,
+  { id, contextId }: TaskHeader,
+  digest: string,
+): MessageEntry {
+  return {
+    type: 'message',
+    message: { ...message, taskId: id, contextId },
+    digest,
+    caller: call.caller,
+    metadata,
+    acceptedOutputModes: configuration?.acceptedOutputModes,
+    extensions: call.extensions,
+    traceparent: currentTraceparent(),
+  };
+}
+
+/** The three calls are independent, so they share one round trip. */
+function write(
+  core: Core,
+  view: TaskView,
+  entry: MessageEntry | undefined,
+): Promise<[unknown, SeenLock, number]> {
+  return Promise.all([
+    entry && core.log.append(view, entry),
+    core.locks.read(view.header.contextKey),
+    core.wakeUps.send(view.key, core.leaseMs + 1000),
+  ]);
+}
+
+async function startTask(core: Core, request: SendRequest, call: Call, digest: string): Promise<Logged> {
+  const { caller } = call;
+  // A message sent again after its task has expired, but before that is deleted, moves on to the next id.
+  for (let generation = 0; generation < 100; generation++) {
+    const seed = keyOf(core.serverId, caller.id, digest, generation);
+    const contextId = request.message.contextId ?? idOf('context', seed);
+    const task = {
+      id: idOf('task', seed),
+      contextId,
+      contextKey: contextKeyOf(core.serverId, caller.id, contextId),
+      owner: ownerKeyOf(core, caller),
+      expiresAt: core.clock.now() + core.surroundings.retentionMs,
+    };
+    const fresh = new TaskView(taskKeyOf(core, caller, task.id), task);
+    const [written, lock, wakeAt] = await write(core, fresh, {
+      ...messageEntry(request, call, task, digest),
+      task,
+    });
+    const view = written ? fresh : await core.reader.load(fresh.key);
+    if (view) return { view, turn: 0, lock, wakeAt };
+  }
+  throw new Refusal(
+    'INVALID_PARAMS',
+    'This message has been used too often. Give it a new messageId.',
+    'message.messageId',
+  );
+}
+
+function checkContinuable(view: TaskView): void {
+  if (view.terminal) {
+    throw new Refusal(
+      'UNSUPPORTED_OPERATION',
+      `The task is ${view.state} and takes no more messages. Send its contextId alone to start another.`,
+    );
+  }
+  if (!view.paused) {
+    throw new Refusal(
+      'UNSUPPORTED_OPERATION',
+      'The task is still running. Wait for it, or send its contextId alone to queue another.',
+    );
+  }
+  if (view.bytes >= MAX_TASK_BYTES || view.kept.length >= MAX_TASK_RECORDS) {
+    throw new Refusal(
+      'UNSUPPORTED_OPERATION',
+      `The task is full (${MAX_TASK_BYTES} bytes or ${MAX_TASK_RECORDS} records). Send its contextId alone to start another.`,
+    );
+  }
+}
+
+async function continueTask(
+  core: Core,
+  request: SendRequest,
+  call: Call,
+  digest: string,
+  taskId: string,
+): Promise<Logged> {
+  const view = await findTask(core, call.caller, taskId);
+  const { contextId = view.header.contextId } = request.message;
+  if (contextId !== view.header.contextId)
+    throw new Refusal('INVALID_PARAMS', 'The task belongs to a different context.', 'message.contextId');
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const isRetry = view.turnsByDigest.has(digest);
+    if (!isRetry) checkContinuable(view);
+    const [, lock, wakeAt] = await write(
+      core,
+      view,
+      isRetry ? undefined : messageEntry(request, call, view.header, digest),
+    );
+    const turn = view.turnsByDigest.get(digest);
+    if (turn !== undefined) return { view, turn, lock, wakeAt };
+    await core.log.catchUp(view);
+  }
+  throw new StoreUnavailable('Too many requests are changing this task at once.');
+}
+
+/** Resolves, once the message cannot be lost, to the task as it stood. With `runHere`, the turn may start in this process. */
+export async function accept(
+  core: Core,
+  request: SendRequest,
+  call: Call,
+  runHere: boolean,
+): Promise<TaskView> {
+  const { message, configuration } = request;
+  const digest = core.options.deduplicateMessages === false ? randomUUID() : digestOf(message);
+  const { view, turn, lock, wakeAt } = await (message.taskId
+    ? continueTask(core, request, call, digest, message.taskId)
+    : startTask(core, request, call, digest));
+  const webhook = configuration?.taskPushNotificationConfig;
+  if (webhook) await saveWebhook(core, view, webhook, turn);
+  if (view.settled || view.turn !== turn) {
+    // The first attempt may have died before its webhook, and the turn's wake-ups may all have passed.
+    if (webhook) await core.wakeUps.send(view.key);
+    return view;
+  }
+
+  const owner = randomUUID();
+  const taker = runHere && !core.closing.aborted ? { owner, onlyIfFirst: true, invocation: call } : undefined;
+  // The lock was idle when read. If our write is the next one, no turn ran since, and this session is current.
+  const early =
+    taker && lock.waiting.length === 0 && !lock.lease
+      ? openTurn(core, view).catch(() => undefined)
+      : undefined;
+  let running: Promise<void> | undefined;
+  try {
+    const joined = await join(core, { view, lock, sent: [{ task: view.key, turn, wakeAt }], taker });
+    if (joined.lease?.owner !== owner) {
+      await rejectIfLeftOut(core, view, joined);
+      // A turn further back is woken by the one before it.
+      const isFirst = joined.waiting[0]?.task === view.key;
+      await Promise.all([isFirst && wakeFirst(core, joined), trySaveSummary(core, view)]);
+      return view;
+    }
+    const snapshot = view.clone();
+    const isCurrent = joined.follows === (lock.version ?? '');
+    const lease = new Lease(core, view.header.contextKey, owner, joined);
+    // After a lost reply the lease may be ours with another turn first.
+    const known =
+      lease.turn?.task === view.key && lease.turn.turn === turn
+        ? { view, opening: isCurrent ? early : undefined }
+        : undefined;
+    running = runFirstTurn(core, lease, call, known);
+    core.background(running);
+    return snapshot;
+  } finally {
+    // The run may never come to use it.
+    if (early) core.background(Promise.allSettled([running]).then(async () => (await early)?.release()));
+  }
+}

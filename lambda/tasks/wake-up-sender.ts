@@ -1,0 +1,45 @@
+import type { Clock } from '../core/clock.ts';
+import { readRecord, writeRecord } from '../core/record-format.ts';
+import { fromStore } from '../core/errors.ts';
+import type { WakeUpQueue } from './ports.ts';
+
+/** "See that this task is moving." Harmless to repeat. */
+export interface WakeUp {
+  task: string;
+  dueAt: number;
+  /** The task was just canceled, so its tools should be told. */
+  canceled?: true;
+  /** How often a store outage has put this wake-up off. */
+  postponed?: number;
+}
+
+export function readWakeUp(message: string): WakeUp {
+  return readRecord<WakeUp>('wake-up', message);
+}
+
+export class WakeUps {
+  readonly #queue: WakeUpQueue;
+  readonly #clock: Clock;
+
+  constructor(queue: WakeUpQueue, clock: Clock) {
+    this.#queue = queue;
+    this.#clock = clock;
+  }
+
+  /**
+   * Resolves to a time before which the wake-up will not arrive. That is later than `after`, which keeps a chain's
+   * times in order when instances' clocks differ.
+   */
+  async send(
+    task: string,
+    delayMs = 0,
+    { after = 0, ...fields }: Pick<WakeUp, 'canceled' | 'postponed'> & { after?: number } = {},
+  ): Promise<number> {
+    const seconds = Math.min(900, Math.max(0, Math.ceil(delayMs / 1000)));
+    const dueAt = Math.max(this.#clock.now() + seconds * 1000, after + 1);
+    await fromStore('send a wake-up', () =>
+      this.#queue.send(writeRecord({ task, dueAt, ...fields }), seconds),
+    );
+    return dueAt;
+  }
+}

@@ -1,0 +1,76 @@
+// Calls that wait for the caller: what the caller is asked, and what the answer means.
+import { keptInput } from '../executors/model-loop/tool-calls/input.ts';
+import { type EncodedPart, encodePart, type Json } from '../core/content.ts';
+import type { Call, Outcome, Stage } from './session/session.ts';
+import { TurnEnded } from '../core/errors.ts';
+import type { Incoming } from '../core/contracts/turn.ts';
+
+// Only marks that cannot change the meaning: `\W` would let in other scripts' words, such as the "not" of 不ok.
+const YES = /^[\s"'“”‘’*]*(yes|y|ok|okay|approve|approved)[\s"'“”‘’*.,!。！]*$/i;
+const NO = /^\W*(no|n|deny|denied|decline|declined|reject|rejected)\b/i;
+
+export function isPause(error: unknown): error is TurnEnded {
+  return error instanceof TurnEnded && (error.state === 'input-required' || error.state === 'auth-required');
+}
+
+const STAGES: Stage[] = [
+  'load',
+  'beforeModel',
+  'afterModel',
+  'needsApproval',
+  'beforeTool',
+  'run',
+  'afterTool',
+];
+
+/** The code that asked, and the code before it, which must be passed again. Later code has yet to ask for itself. */
+export function isResumedAt(stage: Stage, pausedIn: Stage | undefined): boolean {
+  return pausedIn !== undefined && STAGES.indexOf(stage) <= STAGES.indexOf(pausedIn);
+}
+
+export function isCallResumedAt(stage: Stage, { resumed = false, pausedIn = 'run' }: Call): boolean {
+  return resumed && isResumedAt(stage, pausedIn);
+}
+
+export function pauseCall(call: Call, { state, parts }: TurnEnded): void {
+  call.status = 'paused';
+  call.pause = { kind: state === 'auth-required' ? 'auth' : 'input', parts: parts.map(encodePart) };
+}
+
+export function pauseForApproval(call: Call): void {
+  call.status = 'paused';
+  const text = `May I run ${call.name} with ${JSON.stringify(keptInput(call))}? Answer yes or no.`;
+  call.pause = { kind: 'approval', parts: [{ text }] };
+}
+
+/** What the model is told, should the conversation go on without an answer to this task. */
+export function waitingNote({ pause, held }: Call): string {
+  if (pause?.kind === 'approval') return 'Not run: the caller was asked to approve this call, and has not.';
+  const asked = pause?.parts.flatMap((part) => part.text ?? []).join('\n');
+  const state = held ? 'This call has run, and its output is held back' : 'This call stopped';
+  return `${state} to ask the caller: ${asked}\nIf the caller has answered, the answer follows.`;
+}
+
+export function questionOf(paused: Call[]): Pick<Outcome, 'state' | 'message'> {
+  const message: EncodedPart[] = paused.flatMap((call) => call.pause?.parts ?? []);
+  const approvals = paused
+    .filter((call) => call.pause?.kind === 'approval')
+    .map((call) => ({ id: call.id, tool: call.name, input: keptInput(call) }));
+  if (approvals.length > 0) message.push({ data: { approvals }, mediaType: 'application/json' });
+  return {
+    state: paused.some((call) => call.pause?.kind === 'auth') ? 'auth-required' : 'input-required',
+    message,
+  };
+}
+
+/** Undefined when the message decides nothing about this call. A data part overrules any text. */
+export function approvalIn({ parts, text }: Incoming, call: Call): boolean | undefined {
+  const decisions = parts.flatMap(
+    ({ data }) => (data as { approvals?: Json } | null | undefined)?.approvals ?? [],
+  );
+  if (decisions.length === 0) return YES.test(text) ? true : NO.test(text) ? false : undefined;
+  const decision = (decisions as ({ id?: Json; approved?: Json } | null)[]).find(
+    (item) => item?.id === call.id,
+  );
+  return typeof decision?.approved === 'boolean' ? decision.approved : undefined;
+}

@@ -1,0 +1,51 @@
+// What one run of one turn works with.
+import type { OutboundPolicy } from '../outbound/outbound.ts';
+import type { Budget } from './budget.ts';
+import type { Clock } from '../core/clock.ts';
+import type { Artifact, Part } from '../core/content.ts';
+import type { AgentInstance } from '../agent/agent-instance.ts';
+import type { Session, TurnCheckpoint } from './session/session.ts';
+import type { Incoming, ReferencedTask, Workspace } from '../core/contracts/turn.ts';
+
+export interface TurnRequest extends Incoming {
+  /** The same on every run of this turn. */
+  readonly id: string;
+  readonly taskId: string;
+  readonly contextKey: string;
+  readonly referencedTasks: ReferencedTask[];
+}
+
+/** Where a turn's output goes. */
+export interface TurnChannel {
+  readonly signal: AbortSignal;
+  text(text: string): void;
+  /** Withdraws the text so far, in favour of this. */
+  replaceText(text: string): void;
+  progress(parts: Part[]): Promise<void>;
+  artifact(artifact: Artifact, chunk: { append: boolean; lastChunk: boolean }): Promise<void>;
+  /** True when another step should be left to a fresh invocation. */
+  timeIsShort(): boolean;
+  /** True when work this long would be cut short here, and a fresh invocation has more room for it. */
+  fitsBetterLater(ms: number): boolean;
+  /** Tells the turn above, where that one would resume this, of saved work. */
+  readonly onAdvance?: () => void;
+}
+
+export interface Run {
+  readonly request: TurnRequest;
+  readonly channel: TurnChannel;
+  /** The channel's signal, and also the turn's time limit, a failed save and the run's end. */
+  readonly signal: AbortSignal;
+  readonly instance: AgentInstance;
+  readonly session: Session;
+  readonly checkpoint: TurnCheckpoint;
+  readonly budget: Budget;
+  readonly clock: Clock;
+  readonly outbound: OutboundPolicy;
+  /** How many local agents are above this one. */
+  readonly depth: number;
+  /** Notes that work has been saved. Such a run costs no try if it is cut short. */
+  readonly noteAdvance: () => void;
+  /** Undefined where the server has none. Calling this marks the context as one that has a workspace. */
+  readonly workspace: () => Workspace | undefined;
+}
