@@ -1,11 +1,11 @@
 import { Command, CommanderError } from 'commander';
 import { addDevCommand } from './dev/command.ts';
 import { addDoctorCommand } from './doctor/command.ts';
+import { CliError, EXIT, messageOf } from './exit.ts';
 import { addInitCommand } from './init/command.ts';
+import { ownManifest } from './own-package.ts';
 import { addRemoteCommands } from './remote/commands.ts';
 import { printable } from './terminal.ts';
-import { CliError, EXIT, messageOf } from './exit.ts';
-import { ownManifest } from './own-package.ts';
 
 /** Runs one command line and sets the exit code. A command's code is loaded only when it runs. */
 export async function run(args: string[], defaultEntry?: string): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Agent } from '../../lambda/agent/define-agent.ts';
-import { CONSOLE_PATH } from '../console/dev-console.ts';
 import { shellQuote } from '../../lambda/tools/common/shell-quote.ts';
+import { CONSOLE_PATH } from '../console/dev-console.ts';
 
 export interface Banner {
   agent: Agent;

@@ -1,10 +1,10 @@
 import type { Agent } from '../../lambda/agent/define-agent.ts';
-import { apiKeyAuthenticator } from '../../lambda/http/auth/api-key.ts';
-import { openAuthenticator } from '../../lambda/http/auth/open.ts';
 import { type A2AApp, openApp } from '../../lambda/hosts/node/app.ts';
 import { listen, type Listening } from '../../lambda/hosts/node/listen.ts';
 import { mountOf } from '../../lambda/hosts/node/mount.ts';
 import { isLoopback, refuseOtherSites } from '../../lambda/hosts/node/origin-guard.ts';
+import { apiKeyAuthenticator } from '../../lambda/http/auth/api-key.ts';
+import { openAuthenticator } from '../../lambda/http/auth/open.ts';
 import { DevConsole } from '../console/dev-console.ts';
 import { CliError, messageOf } from '../exit.ts';
 

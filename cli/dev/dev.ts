@@ -1,9 +1,9 @@
 import { statSync, unwatchFile, watchFile } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { createDataFolder } from '../../lambda/stores/embedded/data-folder.ts';
 import { mountOf } from '../../lambda/hosts/node/mount.ts';
 import { isLoopback } from '../../lambda/hosts/node/origin-guard.ts';
 import { closeOnSignal } from '../../lambda/hosts/node/signals.ts';
+import { createDataFolder } from '../../lambda/stores/embedded/data-folder.ts';
 import { EnvFile } from '../env-file.ts';
 import { CliError, messageOf, usageError } from '../exit.ts';
 import { httpUrl } from '../http-url.ts';

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { type BucketLocationConstraint, CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { CreateQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
+import type { AwsStores } from '../../lambda/stores/aws/aws-stores.ts';
 import { createTable } from '../../lambda/stores/aws/create-table.ts';
-import type { AwsStores } from '../../lambda/hosts/node/options.ts';
 import { CliError, messageOf } from '../exit.ts';
 
 /** Creates an agent's table, bucket and queue in an emulator, unless they exist. Processes may race to do so. */

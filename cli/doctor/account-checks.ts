@@ -1,9 +1,9 @@
 import { GetAccountSettingsCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
+import { ModelError } from '../../lambda/core/contracts/model.ts';
 import { bedrock } from '../../lambda/models/bedrock/bedrock-model.ts';
 import { DEFAULT_MODEL_ID, DEFAULT_MODEL_VARIABLE } from '../../lambda/models/bedrock/default-model.ts';
-import { ModelError } from '../../lambda/core/contracts/model.ts';
 import { CLIENT_SETTINGS, fixFor } from '../aws.ts';
 import { messageOf } from '../exit.ts';
 import { type Check, fail, type Finding, ok, skip, warn } from './check.ts';

@@ -1,12 +1,11 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { SendMessageRequest, TaskState } from '@a2a-js/sdk';
-import type { AgentResult } from '../../lambda/core/contracts/invokable.ts';
-import { resultOf } from '../../lambda/core/contracts/invokable.ts';
 import { A2AAgent } from '../../lambda/client/a2a-agent.ts';
 import { A2AClientError } from '../../lambda/client/errors.ts';
 import type { A2AAgentOptions, AgentCard } from '../../lambda/client/options.ts';
 import { Peer } from '../../lambda/client/peer.ts';
 import { TaskView } from '../../lambda/client/tasks/task-view.ts';
+import { type AgentResult, resultOf } from '../../lambda/core/contracts/invokable.ts';
 import { sendInBackground } from '../remote/background.ts';
 import { isPaused } from '../remote/show-turn.ts';
 import { explainClientError } from '../remote/target.ts';

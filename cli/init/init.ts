@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { CliError, usageError } from '../exit.ts';
 import { shellQuote } from '../../lambda/tools/common/shell-quote.ts';
+import { CliError, usageError } from '../exit.ts';
 import { completeManifest, installedSpec, readManifest } from './manifest.ts';
 import { packageSource } from './package-source.ts';
 

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { SendMessageRequest } from '@a2a-js/sdk';
-import type { Part } from '../../lambda/core/content.ts';
-import type { InvokeOptions } from '../../lambda/core/contracts/invokable.ts';
 import { sdkPart } from '../../lambda/client/codec.ts';
 import type { A2AAgentOptions, RemoteTask } from '../../lambda/client/options.ts';
 import { Peer } from '../../lambda/client/peer.ts';
 import { TaskView } from '../../lambda/client/tasks/task-view.ts';
+import type { Part } from '../../lambda/core/content.ts';
+import type { InvokeOptions } from '../../lambda/core/contracts/invokable.ts';
 
 /** Sends with `returnImmediately`, and resolves to the task as it starts. A direct answer has an empty `taskId`. */
 export function sendInBackground(

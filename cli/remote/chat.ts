@@ -1,8 +1,8 @@
 import { homedir } from 'node:os';
 import { createInterface } from 'node:readline';
+import { A2AClientError } from '../../lambda/client/errors.ts';
 import type { Part } from '../../lambda/core/content.ts';
 import { type AgentEvent, resultOf } from '../../lambda/core/contracts/invokable.ts';
-import { A2AClientError } from '../../lambda/client/errors.ts';
 import { CliError, EXIT, messageOf, usageError } from '../exit.ts';
 import { dataPart, filePart } from './parts.ts';
 import { saveFiles } from './save.ts';

@@ -1,6 +1,6 @@
 import type { Part } from '../../lambda/core/content.ts';
-import { usageError } from '../exit.ts';
 import { shellQuote } from '../../lambda/tools/common/shell-quote.ts';
+import { usageError } from '../exit.ts';
 import { sendInBackground } from './background.ts';
 import { dataPart, filePart, readText } from './parts.ts';
 import { saveFiles } from './save.ts';

@@ -1,6 +1,7 @@
-import type { Artifact, Part } from '../../lambda/core/content.ts';
-import type { AgentEvent, AgentResult, TaskState } from '../../lambda/core/contracts/invokable.ts';
 import { isOwnAnswer, isToolStep } from '../../lambda/core/answer-parts.ts';
+import type { Artifact, Part } from '../../lambda/core/content.ts';
+import type { AgentEvent, AgentResult } from '../../lambda/core/contracts/invokable.ts';
+import type { TaskState } from '../../lambda/core/task-state.ts';
 import { EXIT } from '../exit.ts';
 import { oneLine, type Terminal } from '../terminal.ts';
 import { isFile } from './save.ts';

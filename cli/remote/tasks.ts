@@ -1,5 +1,5 @@
-import type { TaskState } from '../../lambda/core/contracts/invokable.ts';
 import type { RemoteTask } from '../../lambda/client/options.ts';
+import type { TaskState } from '../../lambda/core/task-state.ts';
 import { EXIT } from '../exit.ts';
 import { columns, oneLine } from '../terminal.ts';
 import { saveFiles } from './save.ts';

@@ -1,93 +1,29 @@
-import { log } from '../telemetry/log.ts';
-import { bedrock } from '../models/bedrock/bedrock-model.ts';
-import { DEFAULT_MODEL_VARIABLE } from '../models/bedrock/default-model.ts';
-import { callEach, inTime, storeInTime } from '../turn/user-code.ts';
 import type { Clock } from '../core/clock.ts';
-import { deriveTool } from './tools/derive-tool.ts';
-import { refuseUnknownOptions } from '../core/known-options.ts';
-import { resolveLimits } from '../core/limits.ts';
+import type { Behavior, Limits } from '../core/contracts/behavior.ts';
 import type { Model } from '../core/contracts/model.ts';
-import { namedApart } from './tools/named-apart.ts';
-import { BEHAVIOR_OPTIONS, checkOptionNames, checkOptionTypes } from './option-names.ts';
-import type { AgentOptions, Behavior, Limits } from './options.ts';
 import type { SessionStore } from '../core/contracts/session-store.ts';
-import { isControlFlow } from '../core/errors.ts';
-import { enforceToolPolicy, reportLongCalls, type ToolPolicy } from './tools/tool-policy.ts';
-import {
-  type AgentContext,
-  isToolSet,
-  schemaProblem,
-  type Tool,
-  type ToolSet,
-  tool,
-} from '../core/contracts/tool.ts';
+import { type AgentContext, isToolSet, type Tool, tool, type ToolSet } from '../core/contracts/tool.ts';
 import type { Turn } from '../core/contracts/turn.ts';
+import { isControlFlow } from '../core/errors.ts';
+import { resolveLimits } from '../core/limits.ts';
+import type { Executor } from '../executors/executor.ts';
+import { loopToolNames } from '../executors/model-loop/loop-tool-names.ts';
+import { resolveModel } from '../models/resolve-model.ts';
+import { log } from '../telemetry/log.ts';
+import type { ContextAgent } from '../turn/turn-run.ts';
+import { callEach, inTime, storeInTime } from '../turn/user-code.ts';
+import { checkFactoryResult, loggable } from './check-behavior.ts';
+import { chooseExecutor } from './choose-executor.ts';
+import type { AgentOptions } from './options.ts';
+import { deriveTool } from './tools/derive-tool.ts';
+import { namedApart } from './tools/named-apart.ts';
+import { enforceToolPolicy, reportLongCalls } from './tools/tool-policy.ts';
 
-export const ASK_CALLER = 'ask_caller';
-export const FINAL_ANSWER = 'final_answer';
-
-function loopToolNames({ askCaller, output }: Behavior): string[] {
-  return [...(askCaller === false ? [] : [ASK_CALLER]), ...(output ? [FINAL_ANSWER] : [])];
-}
-
-export function checkBehavior(behavior: Behavior, strictToolPolicy: ToolPolicy): void {
-  const { tools = [], output, execute } = behavior;
-  checkOptionNames(behavior);
-  checkOptionTypes(behavior);
-  resolveLimits(behavior.limits);
-  const ignored = (['model', 'systemPrompt', 'tools', 'output', 'hooks'] as const).filter(
-    (name) => behavior[name],
-  );
-  if (execute && ignored.length > 0) {
-    throw new TypeError(
-      `An agent with execute calls no model, so remove ${ignored.join(', ')} or remove execute.`,
-    );
-  }
-  const names = new Set(loopToolNames(behavior));
-  for (const entry of namedApart(tools)) {
-    if (typeof entry !== 'object')
-      throw new TypeError('tools holds a function. Call it, as in tools: [shell()].');
-    if ('asTool' in entry) throw new TypeError(`tools holds the agent ${entry.name}. Give its asTool().`);
-    if (!isToolSet(entry)) tool(entry);
-    if (names.has(entry.name))
-      throw new TypeError(`The tool name ${entry.name} is taken. Rename one of the two.`);
-    names.add(entry.name);
-  }
-  const problem = output && schemaProblem(output);
-  if (problem) throw new TypeError(`output ${problem}`);
-  enforceToolPolicy(tools, strictToolPolicy);
-}
-
-/** The log drops an error's message, which could quote a caller, and keeps its `fix`. */
-function loggable(error: unknown): Error {
-  return Object.assign(error as Error, { fix: (error as Error).message });
-}
-
-function checkFactoryResult(built: Behavior, options: AgentOptions): void {
-  try {
-    refuseUnknownOptions("A factory's result", built, BEHAVIOR_OPTIONS);
-    checkBehavior({ ...options, ...built }, options.strictToolPolicy);
-  } catch (error) {
-    throw loggable(error);
-  }
-}
-
-// One client for each model id, however many contexts use it.
-const modelsById = new Map<string | undefined, Model>();
-
-function resolveModel(model: Behavior['model']): Model {
-  if (typeof model === 'object') return model;
-  const id = model || process.env[DEFAULT_MODEL_VARIABLE];
-  let resolved = modelsById.get(id);
-  if (!resolved) modelsById.set(id, (resolved = bedrock(model ? { modelId: model } : {})));
-  return resolved;
-}
-
-/** One context's agent: its behavior, and its own copies of the tools that need them. */
-export class AgentInstance {
+export class AgentInstance implements ContextAgent {
   readonly behavior: Behavior & Pick<AgentOptions, 'strictToolPolicy'>;
   readonly limits: Required<Limits>;
   readonly tools: Tool[] = [];
+  readonly executor: Executor;
   readonly #context: AgentContext;
   readonly #clock: Clock;
   readonly #ownTools: Tool[] = [];
@@ -98,6 +34,7 @@ export class AgentInstance {
     this.#clock = clock;
     this.behavior = behavior;
     this.limits = limits;
+    this.executor = chooseExecutor(behavior, this.tools);
     this.#context = context;
   }
 
@@ -136,7 +73,6 @@ export class AgentInstance {
     return this.behavior.sessionStore && storeInTime(this.#clock, this.behavior.sessionStore);
   }
 
-  /** A set that cannot be loaded is left out of this turn and tried again on the next. */
   async loadToolSets(turn: Turn): Promise<void> {
     for (const set of this.#unloaded) {
       try {
@@ -152,7 +88,6 @@ export class AgentInstance {
     }
   }
 
-  /** Stops offering a tool that the model refuses, if it came from a set. The agent's own must be mended instead. */
   leaveOut(name: string, error: unknown): boolean {
     const index = this.tools.findIndex((entry) => entry.name === name && this.#fromSets.has(entry));
     if (index < 0) return false;

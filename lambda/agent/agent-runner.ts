@@ -1,44 +1,19 @@
-import type { OutboundPolicy } from '../outbound/outbound.ts';
-import { log } from '../telemetry/log.ts';
-import { callEach } from '../turn/user-code.ts';
 import type { Clock } from '../core/clock.ts';
-import { UnreadableRecord } from '../core/record-format.ts';
-import { AgentInstance } from './agent-instance.ts';
-import { resolveLimits } from '../core/limits.ts';
-import type { AgentOptions } from './options.ts';
-import { passCancelOn } from './cancel/pass-cancel-on.ts';
-import type { ContextPool } from './pool.ts';
-import type { SessionStore, Workspaces } from '../core/contracts/session-store.ts';
-import { failure, runTurn } from '../executors/turn-lifecycle.ts';
-import type { Run, TurnChannel, TurnRequest } from '../turn/turn-run.ts';
-import { type Outcome, Session } from '../turn/session/session.ts';
-import { StoreUnavailable, TurnEnded } from '../core/errors.ts';
-import { reportLongCalls, reportStatefulTools } from './tools/tool-policy.ts';
 import { isToolSet } from '../core/contracts/tool.ts';
-
-/** Where a turn's state lives. */
-export interface Surroundings {
-  sessions: SessionStore;
-  workspaces: Workspaces | undefined;
-  retentionMs: number;
-  outbound: OutboundPolicy;
-  clock: Clock;
-  /** For an agent inside another's turn: that run, and a key for its own session. */
-  nested?: { parent: Run; sessionKey: string };
-}
-
-/** A turn whose session has been read. Nothing is written until `run`. */
-export interface OpenTurn {
-  /** The text of the steps that an earlier runner finished. */
-  readonly savedAnswer: string;
-  run(channel: TurnChannel): Promise<Outcome>;
-  /** Whether the run has saved work that the next need not do again. */
-  hasAdvanced(): boolean;
-  /** Tells the calls that the task left running or paused that it was canceled. */
-  passCancelOn(): Promise<void>;
-  /** Call it whether or not the turn ran. A second call does nothing. */
-  release(): Promise<void>;
-}
+import { StoreUnavailable, TurnEnded } from '../core/errors.ts';
+import { resolveLimits } from '../core/limits.ts';
+import { UnreadableRecord } from '../core/record-format.ts';
+import { failure, runTurn } from '../executors/turn-lifecycle.ts';
+import { log } from '../telemetry/log.ts';
+import { Session } from '../turn/session/session.ts';
+import type { TurnRequest } from '../turn/turn-run.ts';
+import type { OpenTurn, TurnEnvironment, TurnRunner } from '../turn/turn-runner.ts';
+import { callEach } from '../turn/user-code.ts';
+import { AgentInstance } from './agent-instance.ts';
+import { passCancelOn } from './cancel/pass-cancel-on.ts';
+import type { AgentOptions } from './options.ts';
+import type { ContextPool } from './pool.ts';
+import { reportLongCalls, reportStatefulTools } from './tools/tool-policy.ts';
 
 const PROBE = {
   contextId: 'probe',
@@ -49,7 +24,7 @@ const PROBE = {
 };
 
 /** Runs an agent's turns, each on its context's own instance. */
-export class AgentRunner {
+export class AgentRunner implements TurnRunner {
   readonly #options: AgentOptions;
   readonly #pool: ContextPool;
   readonly #clock: Clock;
@@ -61,7 +36,7 @@ export class AgentRunner {
     this.#clock = clock;
   }
 
-  /** The start-up check. A factory is probed only under the strict policy, and otherwise reported on first use. */
+  /** A factory is probed only under the strict policy, and otherwise reported on first use. */
   async check(): Promise<void> {
     const { factory, strictToolPolicy, tools = [] } = this.#options;
     reportLongCalls(tools, resolveLimits(this.#options.limits).toolSeconds);
@@ -72,10 +47,9 @@ export class AgentRunner {
     await probe.close();
   }
 
-  /** Rejects only with `StoreUnavailable`. Any other failure becomes the turn's outcome. */
-  async open(request: TurnRequest, surroundings: Surroundings): Promise<OpenTurn> {
+  async open(request: TurnRequest, environment: TurnEnvironment): Promise<OpenTurn> {
     const { contextId, contextKey, taskId, metadata, caller } = request;
-    const { retentionMs, clock, outbound, nested, workspaces } = surroundings;
+    const { retentionMs, clock, outbound, nested, workspaces } = environment;
     const context = { contextId, contextKey, taskId, metadata, caller };
     const key = nested?.sessionKey ?? contextKey;
     let release = (): Promise<void> => Promise.resolve();
@@ -87,14 +61,25 @@ export class AgentRunner {
       let released: Promise<void> | undefined;
       release = () => (released ??= held.release());
       if (!nested) this.#report(instance.tools);
-      const store = instance.sessionStore ?? surroundings.sessions;
+      const store = instance.sessionStore ?? environment.sessions;
       const session = await Session.open({ store, key, retentionMs, clock });
       const workspace = nested?.parent.workspace ?? (() => workspaces?.(contextKey));
       const { turn } = session.data;
       return {
         savedAnswer: turn?.id === request.id ? turn.answer : '',
         run: (channel) =>
-          runTurn({ request, instance, session, outbound, workspace, parent: nested?.parent }, channel),
+          runTurn(
+            {
+              request,
+              executor: instance.executor,
+              instance,
+              session,
+              outbound,
+              workspace,
+              parent: nested?.parent,
+            },
+            channel,
+          ),
         hasAdvanced: () => session.advanced,
         passCancelOn: () => passCancelOn(instance, session, context),
         release,

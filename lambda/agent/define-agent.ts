@@ -1,20 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { DAY_MS, systemClock } from '../core/clock.ts';
+import { type AgentResult, type Invokable, resultOf } from '../core/contracts/invokable.ts';
+import type { Tool } from '../core/contracts/tool.ts';
+import { mayBeIgnored } from '../core/promises.ts';
 import { fileSessionStore } from '../stores/embedded/file-session-store.ts';
 import { memorySessionStore } from '../stores/memory/memory-session-store.ts';
-import { localWorkspaces } from '../workspace/local.ts';
-import { agentTool, type AgentToolOptions } from './tools/agent-tool.ts';
+import type { TurnEnvironment } from '../turn/turn-runner.ts';
 import { storeInTime } from '../turn/user-code.ts';
-import { DAY_MS, systemClock } from '../core/clock.ts';
-import { DirectCalls } from './invoke/invoker.ts';
-import { checkBehavior } from './agent-instance.ts';
-import { type AgentResult, type Invokable, resultOf } from '../core/contracts/invokable.ts';
+import { localWorkspaces } from '../workspace/local.ts';
+import { AgentRunner } from './agent-runner.ts';
+import { checkBehavior } from './check-behavior.ts';
+import { Invoker } from './invoke/invoker.ts';
 import type { AgentOptions } from './options.ts';
 import { type ContextPool, createContextPool } from './pool.ts';
-import { mayBeIgnored } from '../core/promises.ts';
-import { AgentRunner, type Surroundings } from './agent-runner.ts';
-import type { Tool } from '../core/contracts/tool.ts';
+import { agentTool, type AgentToolOptions } from './tools/agent-tool.ts';
 
 const AGENT = Symbol.for('a2a-cdk.agent');
 const RETENTION_WITHOUT_SERVER_MS = 3650 * DAY_MS;
@@ -34,7 +35,7 @@ export function isAgent(value: unknown): value is Agent {
 }
 
 /** The stores of an agent that runs with no server. */
-function standalone({ sessionStore, workspaceDir, outbound = {} }: AgentOptions): Surroundings {
+function standalone({ sessionStore, workspaceDir, outbound = {} }: AgentOptions): TurnEnvironment {
   const folder = process.env.A2A_SESSION_DIR;
   const fallback = folder ? fileSessionStore(join(folder, 'sessions')) : memorySessionStore();
   return {
@@ -56,8 +57,8 @@ export function defineAgent(options: AgentOptions): Agent {
   checkBehavior(options, options.strictToolPolicy);
   const pool = createContextPool(options);
   const runner = new AgentRunner(options, pool, systemClock);
-  let surroundings: Surroundings | undefined;
-  const calls = new DirectCalls(options, runner, () => (surroundings ??= standalone(options)));
+  let environment: TurnEnvironment | undefined;
+  const calls = new Invoker(options, runner, () => (environment ??= standalone(options)));
   const agent: Agent & { [AGENT]: true } = {
     [AGENT]: true,
     name: options.name,

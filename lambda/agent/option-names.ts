@@ -1,7 +1,9 @@
-import type { OutboundPolicy } from '../outbound/outbound.ts';
+import type { Behavior, Hooks } from '../core/contracts/behavior.ts';
+import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
+import { OUTBOUND_OPTIONS } from '../outbound/outbound.ts';
 import { log } from '../telemetry/log.ts';
-import { type OptionNames, refuseUnknownOptions, warnOfUnknownFields } from '../core/known-options.ts';
-import type { AgentOptions, Behavior, Extension, Hooks, Skill } from './options.ts';
+import { warnOfUnknownFields } from '../telemetry/unknown-fields.ts';
+import type { AgentOptions, Extension, Skill } from './options.ts';
 
 export const BEHAVIOR_OPTIONS: OptionNames<Behavior> = {
   systemPrompt: true,
@@ -59,7 +61,6 @@ const SKILL: OptionNames<Skill> = {
   outputModes: true,
 };
 const EXTENSION: OptionNames<Extension> = { uri: true, description: true, required: true, params: true };
-export const OUTBOUND_OPTIONS: OptionNames<OutboundPolicy> = { allowedHosts: true, allowLoopback: true };
 
 export function checkOptionNames(options: Partial<AgentOptions>): void {
   refuseUnknownOptions('An agent', options, AGENT_OPTIONS);

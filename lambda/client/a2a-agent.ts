@@ -7,24 +7,24 @@ import { checkParts, type Content, copyJson } from '../core/content.ts';
 import {
   type AgentEvent,
   type AgentResult,
-  type Invokable,
   checkInvokeOptions,
+  type Invokable,
   type InvokeOptions,
   resultOf,
 } from '../core/contracts/invokable.ts';
 import { REMOTE_TASKS, type RemoteTasks } from '../core/contracts/remote-tasks.ts';
 import type { Tool } from '../core/contracts/tool.ts';
+import { readConnection } from './auth/connections.ts';
 import { taskAttributes } from './client-span.ts';
 import { SDK_STATES, sdkPart } from './codec.ts';
-import { readConnection } from './auth/connections.ts';
 import { A2AClientError } from './errors.ts';
 import { fieldsOf, listOf, textOf } from './loose-json.ts';
 import type { A2AAgentOptions, AgentCard, RemoteTask, TaskFilter, TaskPage } from './options.ts';
 import { Peer } from './peer.ts';
-import { unlessAborted } from './transport/retry.ts';
-import { endpointOf } from './transport/route.ts';
 import { taskEvents } from './tasks/task-events.ts';
 import { TaskView } from './tasks/task-view.ts';
+import { unlessAborted } from './transport/retry.ts';
+import { endpointOf } from './transport/route.ts';
 
 interface Abortable {
   signal?: AbortSignal;

@@ -1,6 +1,6 @@
 import { taskStateToJSON } from '@a2a-js/sdk';
 import { type Attributes, type Span, SpanKind } from '@opentelemetry/api';
-import type { TaskState } from '../core/contracts/invokable.ts';
+import type { TaskState } from '../core/task-state.ts';
 import { currentTraceparent, withSpan } from '../telemetry/spans.ts';
 import { SDK_STATES } from './codec.ts';
 

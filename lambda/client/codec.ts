@@ -1,6 +1,6 @@
 import { type Artifact as SdkArtifact, type Part as SdkPart, TaskState as SdkState } from '@a2a-js/sdk';
 import type { Artifact, Part } from '../core/content.ts';
-import type { TaskState } from '../core/contracts/invokable.ts';
+import type { TaskState } from '../core/task-state.ts';
 
 export const SDK_STATES: Record<TaskState, SdkState> = {
   submitted: SdkState.TASK_STATE_SUBMITTED,

@@ -5,14 +5,14 @@ import {
   JsonRpcTransportFactory,
   RestTransportFactory,
 } from '@a2a-js/sdk/client';
+import { type Offer, offersOf, offersStreaming } from './card/card-interfaces.ts';
+import type { FoundCard } from './card/find-card.ts';
+import { A2AClientError } from './errors.ts';
+import type { A2AAgentOptions } from './options.ts';
 import type { AgentCoreSessions } from './transport/agentcore.ts';
 import { addressesOf, webUrl } from './transport/card-address.ts';
-import { type Offer, offersOf, offersStreaming } from './card/card-interfaces.ts';
-import { A2AClientError } from './errors.ts';
-import type { FoundCard } from './card/find-card.ts';
 import { guardedFetch, type Route, untrusted } from './transport/guarded-fetch.ts';
 import { lenientFetch } from './transport/lenient-fetch.ts';
-import type { A2AAgentOptions } from './options.ts';
 
 export interface Connection {
   client: Client;

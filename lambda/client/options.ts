@@ -1,14 +1,10 @@
 import type { JSONWebKeySet } from 'jose';
-import type { AgentResult, TaskState } from '../core/contracts/invokable.ts';
+import type { AwsCredentials } from '../core/contracts/aws-credentials.ts';
+import type { AgentResult } from '../core/contracts/invokable.ts';
+import type { TaskState } from '../core/task-state.ts';
 
 /** A function is called for each request, with `refresh` set when the server refused its last value. */
 export type Secret = string | ((request: { refresh: boolean }) => string | Promise<string>);
-
-export interface AwsCredentials {
-  accessKeyId: string;
-  secretAccessKey: string;
-  sessionToken?: string;
-}
 
 export type ClientAuth =
   | { type: 'apiKey'; key: Secret; /** @default 'x-api-key' */ header?: string }

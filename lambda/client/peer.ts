@@ -1,12 +1,12 @@
-import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import type { Span } from '@opentelemetry/api';
-import { AgentCoreSessions } from './transport/agentcore.ts';
+import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
+import { fetchCard, type FoundCard } from './card/find-card.ts';
 import { withClientSpan } from './client-span.ts';
 import { connect, type Connection, type Connections } from './connect.ts';
 import { A2AClientError, asClientError } from './errors.ts';
-import { fetchCard, type FoundCard } from './card/find-card.ts';
-import type { Route } from './transport/guarded-fetch.ts';
 import type { A2AAgentOptions, AgentCard } from './options.ts';
+import { AgentCoreSessions } from './transport/agentcore.ts';
+import type { Route } from './transport/guarded-fetch.ts';
 import { unlessAborted, withRetries } from './transport/retry.ts';
 import { endpointOf, routeOf } from './transport/route.ts';
 

@@ -34,6 +34,14 @@ export function textOf(parts: readonly { text?: string }[]): string {
   return parts.flatMap((part) => part.text ?? []).join('\n');
 }
 
+/** An artifact with a later chunk's parts added, and its other fields replaced. */
+export function withChunk<Chunk extends { parts: unknown[] }>(
+  earlier: Chunk | undefined,
+  chunk: Chunk,
+): Chunk {
+  return { ...earlier, ...chunk, parts: [...(earlier?.parts ?? []), ...chunk.parts] };
+}
+
 /** A part as JSON: `raw` is standard, padded base64. */
 export type EncodedPart = Omit<Part, 'raw'> & { raw?: string };
 

@@ -1,5 +1,5 @@
 import type { Part } from './content.ts';
-import type { SettledState } from './contracts/invokable.ts';
+import type { SettledState } from './task-state.ts';
 
 /**
  * - `canceled`: the caller canceled the task.
@@ -64,4 +64,11 @@ export function isControlFlow(error: unknown): boolean {
 
 export function isHandover(error: unknown): boolean {
   return error instanceof TurnStopped && error.kind === 'handover';
+}
+
+/** Whether another instance will take up a turn that stopped for this reason, and so needs its remote tasks alive. */
+export function willResume(reason: unknown): boolean {
+  const handedOn =
+    reason instanceof TurnStopped && (reason.kind === 'interrupted' || reason.kind === 'handover');
+  return handedOn || reason instanceof StoreUnavailable;
 }

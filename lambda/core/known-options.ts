@@ -1,9 +1,8 @@
-import { log } from '../telemetry/log.ts';
-
 /** Every name of an options type. The compiler keeps the two in step. */
 export type OptionNames<Options> = Record<keyof Options, true>;
 
-function unknownIn(owner: string, given: unknown, known: object): string | undefined {
+/** A sentence that names the first unknown option, if there is one. */
+export function unknownOptionIn(owner: string, given: unknown, known: object): string | undefined {
   // An instance of a class has fields of its own.
   if (!given || Object.getPrototypeOf(given) !== Object.prototype) return undefined;
   const unknown = Object.keys(given).find((name) => !Object.hasOwn(known, name));
@@ -13,12 +12,6 @@ function unknownIn(owner: string, given: unknown, known: object): string | undef
 
 /** Nothing checks types before `dev` or a bundle runs, and a misspelt guard would silently not guard. */
 export function refuseUnknownOptions(owner: string, given: object | undefined, known: object): void {
-  const problem = unknownIn(owner, given, known);
+  const problem = unknownOptionIn(owner, given, known);
   if (problem) throw new TypeError(problem);
-}
-
-/** For objects that have always been allowed more fields, which programs may rely on. */
-export function warnOfUnknownFields(owner: string, given: unknown, known: object): void {
-  const problem = unknownIn(owner, given, known);
-  if (problem) log.warnOnce(problem);
 }

@@ -1,4 +1,4 @@
-import type { Limits } from '../agent/options.ts';
+import type { Limits } from './contracts/behavior.ts';
 
 const DEFAULT_LIMITS: Required<Limits> = {
   steps: 50,

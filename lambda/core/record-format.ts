@@ -1,5 +1,4 @@
-/** The version of every JSON record that the task and session layers store. */
-export const FORMAT = 1;
+// Each kind of stored record has its own format version, so that one can change while the others stay readable.
 
 export class UnreadableRecord extends Error {
   override readonly name = 'UnreadableRecord';
@@ -7,30 +6,66 @@ export class UnreadableRecord extends Error {
   readonly fix = this.message;
 }
 
-export function writeRecord(record: object): string {
-  return JSON.stringify({ format: FORMAT, ...record });
+/** A record with the version that it is stored in. */
+export type Stamped<Shape> = Shape & { format: number };
+
+interface Versions<Shape> {
+  /** One for every version that was ever released. Each gives today's shape. */
+  readers: Record<number, (stored: object) => Shape>;
+  /** The lowest version that can hold the record, so that the release before can still read it. @default 1 */
+  versionFor?(record: Shape): number;
+  /** Makes the error for a version that has no reader. @default an `UnreadableRecord` */
+  refuse?(version: unknown, latest: number): Error;
 }
 
-export function readRecord<Shape>(kind: string, body: string | Uint8Array): Shape {
-  let parsed: { format?: unknown } | null;
-  try {
-    parsed = JSON.parse(typeof body === 'string' ? body : new TextDecoder().decode(body)) as typeof parsed;
-  } catch {
-    throw new UnreadableRecord(`The stored ${kind} is not JSON.`);
-  }
-  const { format: _, ...record } = checkFormat<{ format?: unknown }>(kind, parsed || {});
-  return record as Shape;
+export interface RecordFormat<Shape> {
+  /** The newest version that this release reads. */
+  readonly latest: number;
+  /** `stamp` and `open` are for a record that is kept inside another, or not as JSON. */
+  stamp(record: Shape): Stamped<Shape>;
+  open(stored: { format?: unknown }): Shape;
+  write(record: Shape): string;
+  read(body: string | Uint8Array): Shape;
 }
 
-/** For a record inside another, which has a version of its own. */
-export function checkFormat<Stored extends { format?: unknown } | undefined>(
+/** The reader of a version that is stored in today's shape. */
+export function asStored<Shape>(stored: object): Shape {
+  return stored as Shape;
+}
+
+export function recordFormat<Shape extends object>(
   kind: string,
-  stored: Stored,
-): Stored {
-  if (stored === undefined || stored.format === FORMAT) return stored;
-  throw new UnreadableRecord(
-    typeof stored.format === 'number'
-      ? `The stored ${kind} has format ${stored.format}, and this release reads up to ${FORMAT}. Upgrade a2a-cdk.`
-      : `The stored ${kind} has no format version.`,
-  );
+  versions: Versions<Shape>,
+): RecordFormat<Shape> {
+  const latest = Math.max(...Object.keys(versions.readers).map(Number));
+  const stamp = (record: Shape): Stamped<Shape> => ({
+    format: versions.versionFor?.(record) ?? 1,
+    ...record,
+  });
+
+  function open({ format, ...stored }: { format?: unknown }): Shape {
+    const isVersion = typeof format === 'number';
+    const reader = isVersion && versions.readers[format];
+    if (reader) return reader(stored);
+    const problem = isVersion
+      ? `has format ${format}, and this release reads up to ${latest}. Upgrade a2a-cdk.`
+      : 'has no format version.';
+    throw versions.refuse?.(format, latest) ?? new UnreadableRecord(`The stored ${kind} ${problem}`);
+  }
+
+  function parse(body: string | Uint8Array): object {
+    try {
+      return (JSON.parse(typeof body === 'string' ? body : new TextDecoder().decode(body)) as object) || {};
+    } catch {
+      throw new UnreadableRecord(`The stored ${kind} is not JSON.`);
+    }
+  }
+
+  return {
+    latest,
+    stamp,
+    open,
+    write: (record) => JSON.stringify(stamp(record)),
+    read: (body) => open(parse(body)),
+  };
 }

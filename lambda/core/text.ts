@@ -5,3 +5,8 @@ export function wellFormed<Value extends object>(value: Value): Value {
   );
   return JSON.parse(text) as Value;
 }
+
+export function shorten(text: string, maxCharacters: number): string {
+  if (text.length <= maxCharacters) return text;
+  return `${text.slice(0, maxCharacters)}\n[${text.length - maxCharacters} more characters were left out.]`;
+}

@@ -1,47 +1,16 @@
-import { checkArtifactFields, checkParts, encodePart } from '../core/content.ts';
-import { createTurn, heedEnding } from '../turn/create-turn.ts';
-import { idOf } from '../core/keys.ts';
-import { MAX_ANSWER_CHARACTERS } from '../core/limits.ts';
-import { textAnswer } from './model-loop/model-loop.ts';
-import { isPause, pauseCall, questionOf } from '../turn/pauses.ts';
-import type { Run } from '../turn/turn-run.ts';
-import type { Call, Outcome } from '../turn/session/session.ts';
+import type { Behavior } from '../core/contracts/behavior.ts';
+import type { Executor } from './executor.ts';
+import { beginSingleCall, EXECUTE, runSingleCall } from './single-call.ts';
 
-export const EXECUTE = 'execute';
+/** An agent's own way to answer, with no model. */
+export type OwnCode = Pick<Behavior, 'execute' | 'onCancel'>;
 
-/** `execute` is one call, which pauses, resumes and keeps a checkpoint as a tool's does. */
-export function executeCall({ request }: Run, paused: Call | undefined): Call {
-  if (paused) return { ...paused, status: 'started', pause: undefined, resumed: true };
-  return { id: idOf(request.id), blockId: '', name: EXECUTE, input: null, status: 'started', checkpoint: {} };
-}
-
-export async function runExecute(run: Run): Promise<Outcome> {
-  const { checkpoint, signal, channel } = run;
-  const call = (checkpoint.calls[0] ??= executeCall(run, undefined));
-  let written = '';
-  const checkLength = (length: number): void => {
-    if (length > MAX_ANSWER_CHARACTERS)
-      turn.fail(
-        `The answer is over ${MAX_ANSWER_CHARACTERS} characters. The agent should publish it as a file.`,
-      );
+/** Runs a turn with the agent's `execute`. */
+export function executeExecutor(code: OwnCode): Executor {
+  return {
+    begin: beginSingleCall,
+    run: (run) => runSingleCall(run, (turn) => code.execute?.(turn)),
+    cancel: (call, context) =>
+      call.name === EXECUTE ? code.onCancel?.(call.checkpoint, context) : undefined,
   };
-  const write = (text: string): void => {
-    if (signal.aborted) return;
-    if (typeof text !== 'string') throw new TypeError('turn.write takes a string.');
-    checkLength(written.length + text.length);
-    written += text;
-    channel.text(text);
-  };
-  const turn = createTurn(run, { call, signal, resumable: true, write });
-  try {
-    const returned = (await heedEnding(turn, () => run.instance.behavior.execute?.(turn))) ?? written;
-    const answer = typeof returned === 'string' ? textAnswer(returned) : checkParts(returned).map(encodePart);
-    checkLength(typeof returned === 'string' ? returned.length : JSON.stringify(answer).length);
-    if (typeof returned !== 'string') checkArtifactFields({ parts: returned });
-    return { state: 'completed', answer };
-  } catch (error) {
-    if (!isPause(error)) throw error;
-    pauseCall(call, error);
-    return { ...questionOf([call]), answer: textAnswer(written) };
-  }
 }

@@ -1,17 +1,17 @@
-import type { OutboundPolicy } from '../outbound/outbound.ts';
-import { log } from '../telemetry/log.ts';
+// What every executor's turn has in common: its checkpoint, its time limit, and saving its outcome.
 import { NOTE_MARK } from '../core/answer-parts.ts';
-import { Budget, overBudget } from '../turn/budget.ts';
 import { abandonOnAbort, DAY_MS, onAbort } from '../core/clock.ts';
 import { encodePart } from '../core/content.ts';
-import { noteUnfinished, openExchange, resumeExchange } from './model-loop/exchange.ts';
-import { executeCall, runExecute } from './execute.ts';
-import type { AgentInstance } from '../agent/agent-instance.ts';
-import { runModelLoop, textAnswer } from './model-loop/model-loop.ts';
-import type { Run, TurnChannel, TurnRequest } from '../turn/turn-run.ts';
-import type { Outcome, Session, TurnCheckpoint } from '../turn/session/session.ts';
+import type { Workspace } from '../core/contracts/workspace.ts';
 import { isHandover, OutOfTime, StoreUnavailable, TurnEnded, TurnStopped } from '../core/errors.ts';
-import type { Workspace } from '../core/contracts/turn.ts';
+import type { OutboundPolicy } from '../outbound/outbound.ts';
+import { log } from '../telemetry/log.ts';
+import { Budget, overBudget } from '../turn/budget.ts';
+import type { Session } from '../turn/session/session.ts';
+import { type Outcome, textAnswer, type TurnCheckpoint } from '../turn/session/session-data.ts';
+import type { ContextAgent, TurnChannel, TurnRequest, TurnRun } from '../turn/turn-run.ts';
+import type { Executor } from './executor.ts';
+import { noteUnfinished } from './model-loop/exchange.ts';
 
 /** How long a stopped turn waits for its tools to heed their signal. */
 const STOP_GRACE_MS = 1500;
@@ -19,11 +19,12 @@ const MAX_ABANDONED_TURNS = 20;
 
 export interface TurnSetting {
   request: TurnRequest;
-  instance: AgentInstance;
+  executor: Executor;
+  instance: ContextAgent;
   session: Session;
   outbound: OutboundPolicy;
   workspace: () => (Workspace & { keepAlive?(): Promise<void> }) | undefined;
-  parent?: Run;
+  parent?: TurnRun;
 }
 
 function newCheckpoint({ request, session }: TurnSetting): TurnCheckpoint {
@@ -52,7 +53,7 @@ function newCheckpoint({ request, session }: TurnSetting): TurnCheckpoint {
 }
 
 /** Gives the model hooks what they kept. Returns whether the message answers their request for credentials. */
-function resumeHooks({ session: { data }, request, checkpoint, clock }: Run): boolean {
+function resumeHooks({ session: { data }, request, checkpoint, clock }: TurnRun): boolean {
   const kept = data.pausedHooks?.find(({ taskId }) => taskId === request.taskId);
   data.pausedHooks = data.pausedHooks?.filter((other) => other !== kept && other.expiresAt > clock.now());
   if (kept)
@@ -60,19 +61,17 @@ function resumeHooks({ session: { data }, request, checkpoint, clock }: Run): bo
   return kept?.asking?.isSecret ?? false;
 }
 
-async function work(run: Run, isNew: boolean): Promise<Outcome> {
+async function work(run: TurnRun, executor: Executor, isNew: boolean): Promise<Outcome> {
   const { data } = run.session;
-  const { execute } = run.instance.behavior;
   if (isNew) {
     const paused = data.paused.find(({ taskId }) => taskId === run.request.taskId)?.calls;
     data.paused = data.paused.filter(
       ({ taskId, expiresAt }) => taskId !== run.request.taskId && expiresAt > run.clock.now(),
     );
     const isSecret = resumeHooks(run) || (paused ?? []).some((call) => call.pause?.kind === 'auth');
-    if (execute) run.checkpoint.calls = [executeCall(run, paused?.[0])];
-    else await (paused ? resumeExchange(run, paused, isSecret) : openExchange(run, isSecret));
+    await executor.begin(run, { calls: paused, isSecret });
   }
-  return execute ? runExecute(run) : runModelLoop(run);
+  return executor.run(run);
 }
 
 export function failure(error: unknown): Pick<Outcome, 'state' | 'message'> {
@@ -96,7 +95,7 @@ async function keepWorkspace({ session, workspace }: TurnSetting): Promise<void>
   }
 }
 
-function keepForAnswer({ session: { data, place }, checkpoint, clock }: Run): void {
+function keepForAnswer({ session: { data, place }, checkpoint, clock }: TurnRun): void {
   const { id: turnId, taskId, hooks, calls } = checkpoint;
   const kept = { taskId, turnId, expiresAt: clock.now() + place.retentionMs };
   // A tool set may pause the task before a call that was just approved can run.
@@ -108,7 +107,7 @@ function keepForAnswer({ session: { data, place }, checkpoint, clock }: Run): vo
     (data.pausedHooks ??= []).push({ ...kept, ...hooks });
 }
 
-function conclude(run: Run, outcome: Outcome): Outcome {
+function conclude(run: TurnRun, outcome: Outcome): Outcome {
   const { session, checkpoint } = run;
   const { data } = session;
   const unanswered = outcome.state === 'failed' || outcome.state === 'rejected';
@@ -144,7 +143,7 @@ export async function runTurn(setting: TurnSetting, channel: TurnChannel): Promi
   const cancelTimer = clock.after(timeLeft, () => stop.abort(timeout));
   const unlisten = onAbort(channel.signal, (reason) => stop.abort(reason));
   session.onBroken = (error) => stop.abort(error);
-  const run: Run = {
+  const run: TurnRun = {
     request,
     channel,
     signal,
@@ -170,7 +169,7 @@ export async function runTurn(setting: TurnSetting, channel: TurnChannel): Promi
     try {
       if (timeLeft <= 0) stop.abort(timeout);
       signal.throwIfAborted();
-      outcome = await abandonOnAbort(clock, signal, STOP_GRACE_MS, work(run, !saved));
+      outcome = await abandonOnAbort(clock, signal, STOP_GRACE_MS, work(run, setting.executor, !saved));
       signal.throwIfAborted();
     } catch (thrown) {
       const error: unknown = signal.aborted ? signal.reason : thrown;

@@ -1,18 +1,18 @@
 import type { Span } from '@opentelemetry/api';
-import { resolveLimits } from '../core/limits.ts';
 import type { AgentOptions } from '../agent/options.ts';
+import { resolveLimits } from '../core/limits.ts';
 import type { TaskService } from '../tasks/operations.ts';
 import type { GatewayAuthenticator, GatewayIdentity } from './auth/authenticator.ts';
+import { failureReply } from './bindings/delivery.ts';
+import { serveJsonRpc } from './bindings/json-rpc.ts';
+import type { Exchange } from './bindings/operations.ts';
+import { noSuchPath, restFraming, serveRest, wrongMethod } from './bindings/rest.ts';
 import { bindingsOf, checkBindings } from './card/card.ts';
 import { createDiscovery } from './card/discovery.ts';
 import type { CardSigner } from './card/signing.ts';
 import { type CorsOptions, isPreflight, withCors } from './cors.ts';
-import { failureReply } from './bindings/delivery.ts';
 import { listDownstream } from './downstream.ts';
-import { serveJsonRpc } from './bindings/json-rpc.ts';
-import type { Exchange } from './bindings/operations.ts';
 import { jsonReply, type Reply } from './reply.ts';
-import { noSuchPath, restFraming, serveRest, wrongMethod } from './bindings/rest.ts';
 import { inServerSpan } from './server-span.ts';
 
 export interface HttpAppOptions {

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Failure } from './failures.ts';
 import { type BodyLimits, PIECE_BYTES, watchedBody, watchedBytes } from '../core/watched-body.ts';
+import type { Failure } from './failures.ts';
 
 export interface Reply {
   status: number;

@@ -1,8 +1,8 @@
 import { type Span, SpanKind, SpanStatusCode } from '@opentelemetry/api';
+import type { BodyLimits } from '../core/watched-body.ts';
 import { record } from '../telemetry/metrics.ts';
 import { withSpan } from '../telemetry/spans.ts';
 import { type Reply, toResponse } from './reply.ts';
-import type { BodyLimits } from '../core/watched-body.ts';
 
 /** Resolves as soon as the response starts. The span stays open until its body ends. */
 export function inServerSpan(

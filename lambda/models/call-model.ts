@@ -1,27 +1,26 @@
 import { SpanKind } from '@opentelemetry/api';
-import { log } from '../telemetry/log.ts';
-import { record } from '../telemetry/metrics.ts';
-import { withSpan } from '../telemetry/spans.ts';
-import { type Conversation, plainerForms, shorterForms, withoutUnchecked } from './fallbacks.ts';
-import { isMedia, mapBlocks, mediaIn, repair, textBlock } from './history.ts';
-import { toolSpecs } from '../executors/model-loop/loop-tools.ts';
 import {
   type MediaBlock,
   ModelError,
   type ModelMessage,
   type ModelReply,
   type ModelRequest,
+  type ToolSpec,
 } from '../core/contracts/model.ts';
-import type { ModelHooks } from '../executors/model-loop/model-hooks.ts';
-import { ModelRetries } from './retries.ts';
+import { log } from '../telemetry/log.ts';
+import { record } from '../telemetry/metrics.ts';
+import { withSpan } from '../telemetry/spans.ts';
 import { tellOfLeftOut } from '../turn/notes.ts';
-import type { Run } from '../turn/turn-run.ts';
-import type { SavedMedia, SavedMessage } from '../turn/session/session.ts';
+import type { SavedMedia, SavedMessage } from '../turn/session/session-data.ts';
+import type { TurnRun } from '../turn/turn-run.ts';
+import { type Conversation, plainerForms, shorterForms, withoutUnchecked } from './fallbacks.ts';
+import { isMedia, mapBlocks, mediaIn, repair, textBlock } from './history.ts';
+import { ModelRetries } from './retries.ts';
 
 const MAX_MEDIA_BYTES = 32 * 1024 * 1024;
 
 /** Reads the newest attachments. Those that have expired or do not fit become a note. */
-async function withMedia(run: Run, messages: SavedMessage[]): Promise<ModelMessage[]> {
+async function withMedia(run: TurnRun, messages: SavedMessage[]): Promise<ModelMessage[]> {
   let room = MAX_MEDIA_BYTES;
   const wanted = mediaIn(messages)
     .reverse()
@@ -40,7 +39,11 @@ async function withMedia(run: Run, messages: SavedMessage[]): Promise<ModelMessa
   });
 }
 
-function streamOnce(run: Run, request: ModelRequest, onText: (text: string) => void): Promise<ModelReply> {
+function streamOnce(
+  run: TurnRun,
+  request: ModelRequest,
+  onText: (text: string) => void,
+): Promise<ModelReply> {
   const { model } = run.instance;
   const attributes = {
     'gen_ai.operation.name': 'chat',
@@ -81,15 +84,24 @@ function streamOnce(run: Run, request: ModelRequest, onText: (text: string) => v
   });
 }
 
+export interface ModelCallHooks {
+  beforeModel(request: ModelRequest): Promise<ModelRequest>;
+  afterModel(reply: ModelReply): Promise<void>;
+  /** A reply that `afterModel` has yet to let through. It stands in for the call. */
+  readonly heldReply: ModelReply | undefined;
+}
+
 export interface ModelStep {
-  hooks: ModelHooks;
+  hooks: ModelCallHooks;
+  /** Asked before each attempt, since the model may refuse a tool. */
+  toolSpecs(): ToolSpec[];
   onText(text: string): void;
   /** The text so far is withdrawn. */
   onRetry(): void;
 }
 
 /** One step's model call, with retries. A reduced history is kept only if the model then accepts it. */
-export async function callModel(run: Run, step: ModelStep): Promise<ModelReply> {
+export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelReply> {
   const { session, checkpoint, signal } = run;
   const { systemPrompt } = run.instance.behavior;
   const { hooks } = step;
@@ -111,7 +123,7 @@ export async function callModel(run: Run, step: ModelStep): Promise<ModelReply> 
     const proposed = {
       systemPrompt,
       messages: await withMedia(run, repair(whole)),
-      tools: toolSpecs(run),
+      tools: step.toolSpecs(),
       signal,
     };
     const request = await hooks.beforeModel(proposed);

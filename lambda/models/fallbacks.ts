@@ -1,5 +1,7 @@
 // Smaller or plainer forms of a conversation, to try in order after the model has refused it.
 // The first that it accepts is kept, so those that lose least come first.
+import type { LeftOutFile } from '../turn/notes.ts';
+import type { SavedMedia, SavedMessage } from '../turn/session/session-data.ts';
 import {
   estimateTokens,
   mapBlocks,
@@ -8,8 +10,6 @@ import {
   withoutFiles,
   withShortResults,
 } from './history.ts';
-import type { LeftOutFile } from '../turn/notes.ts';
-import type { SavedMedia, SavedMessage } from '../turn/session/session.ts';
 
 export interface Conversation {
   earlier: SavedMessage[];

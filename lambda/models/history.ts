@@ -1,7 +1,8 @@
 // Pure functions over a conversation. None changes its argument.
 import type { ModelMessage, TextBlock, ToolResultBlock } from '../core/contracts/model.ts';
+import { shorten } from '../core/text.ts';
 import type { LeftOutFile } from '../turn/notes.ts';
-import type { SavedMedia, SavedMessage } from '../turn/session/session.ts';
+import type { SavedMedia, SavedMessage } from '../turn/session/session-data.ts';
 
 type Block = SavedMessage['content'][number];
 
@@ -129,11 +130,6 @@ export function newestExchanges(messages: SavedMessage[], maxTokens: number): Sa
     if (startsExchange(message)) start = index;
   }
   return messages.slice(start);
-}
-
-export function shorten(text: string, maxCharacters: number): string {
-  if (text.length <= maxCharacters) return text;
-  return `${text.slice(0, maxCharacters)}\n[${text.length - maxCharacters} more characters were left out.]`;
 }
 
 export function withShortResults(messages: SavedMessage[], maxCharacters: number): SavedMessage[] {

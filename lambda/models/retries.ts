@@ -1,7 +1,7 @@
 import { sleep } from '../core/clock.ts';
 import type { ModelError } from '../core/contracts/model.ts';
-import type { Run } from '../turn/turn-run.ts';
 import { TurnStopped } from '../core/errors.ts';
+import type { TurnRun } from '../turn/turn-run.ts';
 
 const MAX_FAULTS = 5;
 const FIRST_RETRY_MS = 500;
@@ -12,11 +12,11 @@ const DEADLINE_CHECK_MS = 1000;
 
 /** The delays between the attempts at one model call. */
 export class ModelRetries {
-  readonly #run: Run;
+  readonly #run: TurnRun;
   #retries = 0;
   #faults = 0;
 
-  constructor(run: Run) {
+  constructor(run: TurnRun) {
     this.#run = run;
   }
 

@@ -1,5 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
+import type { OptionNames } from '../core/known-options.ts';
 import { type AddressKind, kindOfAddress } from './addresses.ts';
 import { exchange, OutboundRefused, type OutboundRequest, type OutboundResponse } from './exchange.ts';
 
@@ -116,3 +117,5 @@ export function narrowPolicy(outer: OutboundPolicy, inner: OutboundPolicy = {}):
     allowLoopback: outer.allowLoopback && inner.allowLoopback !== false,
   };
 }
+
+export const OUTBOUND_OPTIONS: OptionNames<OutboundPolicy> = { allowedHosts: true, allowLoopback: true };

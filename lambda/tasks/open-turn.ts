@@ -1,11 +1,17 @@
 import { decodePart, textOf } from '../core/content.ts';
-import type { OpenTurn } from '../agent/agent-runner.ts';
 import type { Incoming, ReferencedTask } from '../core/contracts/turn.ts';
-import type { Core } from './scheduling/task-engine.ts';
-import type { MessageEntry } from './log/entries.ts';
+import type { OpenTurn, TurnEnvironment, TurnRunner } from '../turn/turn-runner.ts';
 import { MAX_REFERENCED_TASKS } from './limits.ts';
+import type { MessageEntry } from './log/entries.ts';
 import { taskKeyOf } from './log/ownership.ts';
+import type { TaskRecords } from './log/task-records.ts';
 import type { TaskView } from './log/task-view.ts';
+
+/** What it takes to hand a stored turn to the agent. */
+export interface AgentAccess extends TaskRecords {
+  readonly runner: TurnRunner;
+  readonly environment: TurnEnvironment;
+}
 
 export function incomingOf(entry: Omit<MessageEntry, 'type' | 'digest'>, contextId: string): Incoming {
   const { message, caller, acceptedOutputModes = [], extensions = [] } = entry;
@@ -21,12 +27,15 @@ export function incomingOf(entry: Omit<MessageEntry, 'type' | 'digest'>, context
   };
 }
 
-async function referencedTasks(core: Core, { message, caller }: MessageEntry): Promise<ReferencedTask[]> {
+async function referencedTasks(
+  records: TaskRecords,
+  { message, caller }: MessageEntry,
+): Promise<ReferencedTask[]> {
   const ids = [...new Set(message.referenceTaskIds)].slice(0, MAX_REFERENCED_TASKS);
   const found: ReferencedTask[] = [];
   // One at a time, since each may be large.
   for (const id of ids) {
-    const view = await core.reader.read(taskKeyOf(core, caller, id), { historyLength: 0 });
+    const view = await records.reader.read(taskKeyOf(records, caller, id), { historyLength: 0 });
     if (view)
       found.push({
         id,
@@ -38,16 +47,16 @@ async function referencedTasks(core: Core, { message, caller }: MessageEntry): P
 }
 
 /** Reads the session for the task's latest turn. */
-export async function openTurn(core: Core, view: TaskView): Promise<OpenTurn> {
+export async function openTurn(access: AgentAccess, view: TaskView): Promise<OpenTurn> {
   const { request, header } = view;
-  return core.agent.open(
+  return access.runner.open(
     {
       ...incomingOf(request, header.contextId),
       id: `${header.id}/${view.turn}`,
       taskId: header.id,
       contextKey: header.contextKey,
-      referencedTasks: await referencedTasks(core, request),
+      referencedTasks: await referencedTasks(access, request),
     },
-    core.surroundings,
+    access.environment,
   );
 }

@@ -1,4 +1,3 @@
-import type { ContextPool } from '../agent/pool.ts';
 import type { Caller } from '../core/contracts/turn.ts';
 import type {
   ListTasksRequest,
@@ -16,7 +15,7 @@ export interface Invocation {
   deadline?: number;
 }
 
-export interface Call extends Invocation {
+export interface OperationCall extends Invocation {
   caller: Caller;
   /** URIs of the card's extensions that the caller activated. */
   extensions?: string[];
@@ -29,19 +28,19 @@ export interface Call extends Invocation {
  * or with an error that the caller must not see. A stream rejects before it opens where it can.
  */
 export interface TaskService {
-  sendMessage(request: SendRequest, call: Call): Promise<SendResponse>;
-  streamMessage(request: SendRequest, call: Call): Promise<AsyncIterable<StreamResponse>>;
-  getTask(request: { id: string; historyLength?: number }, call: Call): Promise<WireTask>;
-  listTasks(request: ListTasksRequest, call: Call): Promise<ListTasksResponse>;
-  cancelTask(request: { id: string }, call: Call): Promise<WireTask>;
-  subscribe(request: { id: string }, call: Call): Promise<AsyncIterable<StreamResponse>>;
-  createPushConfig(request: NewPushConfig & { taskId: string }, call: Call): Promise<PushConfig>;
-  getPushConfig(request: { taskId: string; id: string }, call: Call): Promise<PushConfig>;
+  sendMessage(request: SendRequest, call: OperationCall): Promise<SendResponse>;
+  streamMessage(request: SendRequest, call: OperationCall): Promise<AsyncIterable<StreamResponse>>;
+  getTask(request: { id: string; historyLength?: number }, call: OperationCall): Promise<WireTask>;
+  listTasks(request: ListTasksRequest, call: OperationCall): Promise<ListTasksResponse>;
+  cancelTask(request: { id: string }, call: OperationCall): Promise<WireTask>;
+  subscribe(request: { id: string }, call: OperationCall): Promise<AsyncIterable<StreamResponse>>;
+  createPushConfig(request: NewPushConfig & { taskId: string }, call: OperationCall): Promise<PushConfig>;
+  getPushConfig(request: { taskId: string; id: string }, call: OperationCall): Promise<PushConfig>;
   listPushConfigs(
     request: { taskId: string; pageSize?: number; pageToken?: string },
-    call: Call,
+    call: OperationCall,
   ): Promise<{ configs: PushConfig[]; nextPageToken: string }>;
-  deletePushConfig(request: { taskId: string; id: string }, call: Call): Promise<void>;
+  deletePushConfig(request: { taskId: string; id: string }, call: OperationCall): Promise<void>;
 
   /** Handles one message from the wake-up queue. If it rejects, deliver the message again. */
   wake(message: string, invocation: Invocation): Promise<void>;
@@ -49,7 +48,6 @@ export interface TaskService {
   idle(): Promise<void>;
   /** Ends open streams, hands running turns over (cutting them short after the grace period), and empties the pool. */
   close(graceMs?: number): Promise<void>;
-  readonly pool: ContextPool;
   /** Rejects if the agent fails its start-up check. */
   readonly ready: Promise<void>;
 }

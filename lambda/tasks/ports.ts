@@ -1,6 +1,7 @@
 // What the task protocol needs from storage. Keys are hexadecimal, bodies are opaque, times are epoch milliseconds.
 // Every method throws on failure. Reads see all resolved writes, except where one says otherwise.
-import type { SessionStore, Workspaces } from '../core/contracts/session-store.ts';
+import type { SessionStore } from '../core/contracts/session-store.ts';
+import type { Workspaces } from '../core/contracts/workspace.ts';
 import type { PushConfig, StreamResponse, WireState } from '../core/wire.ts';
 
 export interface LogRecord {

@@ -1,6 +1,6 @@
 import type { Clock } from '../core/clock.ts';
-import { readRecord, writeRecord } from '../core/record-format.ts';
 import { fromStore } from '../core/errors.ts';
+import { asStored, recordFormat } from '../core/record-format.ts';
 import type { WakeUpQueue } from './ports.ts';
 
 /** "See that this task is moving." Harmless to repeat. */
@@ -13,11 +13,9 @@ export interface WakeUp {
   postponed?: number;
 }
 
-export function readWakeUp(message: string): WakeUp {
-  return readRecord<WakeUp>('wake-up', message);
-}
+export const WAKE_UP_FORMAT = recordFormat<WakeUp>('wake-up', { readers: { 1: asStored } });
 
-export class WakeUps {
+export class WakeUpSender {
   readonly #queue: WakeUpQueue;
   readonly #clock: Clock;
 
@@ -38,7 +36,7 @@ export class WakeUps {
     const seconds = Math.min(900, Math.max(0, Math.ceil(delayMs / 1000)));
     const dueAt = Math.max(this.#clock.now() + seconds * 1000, after + 1);
     await fromStore('send a wake-up', () =>
-      this.#queue.send(writeRecord({ task, dueAt, ...fields }), seconds),
+      this.#queue.send(WAKE_UP_FORMAT.write({ task, dueAt, ...fields }), seconds),
     );
     return dueAt;
   }

@@ -1,10 +1,10 @@
-import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { tool, type Tool } from '../core/contracts/tool.ts';
+import { inOrder } from '../core/in-order.ts';
+import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { AGENTCORE_OPTIONS } from './agentcore/client.ts';
 import { interpreterInput } from './code-interpreter/input.ts';
 import { type CodeInterpreterOptions, DEFAULT_RUN_SECONDS } from './code-interpreter/options.ts';
 import { checkRange } from './common/arguments.ts';
-import { inOrder } from '../core/in-order.ts';
 import { withNotes } from './common/result-text.ts';
 
 export type { CodeInterpreterOptions };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { tool, type Tool, type ToolSet } from '../core/contracts/tool.ts';
+import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { needed } from './common/arguments.ts';
 import { shortened, withNotes } from './common/result-text.ts';
 import { checkServer, isStdio, type McpServerOptions, type McpStdioServerOptions } from './mcp/server.ts';

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import * as z from 'zod/mini';
-import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import type { Tool } from '../core/contracts/tool.ts';
 import type { Turn } from '../core/contracts/turn.ts';
+import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import type { SandboxWorkspace } from '../workspace/client.ts';
 import { MAX_RUN_SECONDS, MAX_SOURCE_CHARACTERS, WorkspaceError } from '../workspace/limits.ts';
 import { type Program, SHELL_FOLDER, WORK_MOUNT } from '../workspace/protocol.ts';

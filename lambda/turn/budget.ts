@@ -1,15 +1,7 @@
-import { log } from '../telemetry/log.ts';
-import type { Usage } from '../core/contracts/model.ts';
-import type { Limits } from '../agent/options.ts';
+import type { Limits } from '../core/contracts/behavior.ts';
+import { addUsage, type Usage } from '../core/contracts/model.ts';
 import { TurnEnded } from '../core/errors.ts';
-
-export function addUsage(total: Usage | undefined, more: Usage): Usage {
-  const sum: Usage = { inputTokens: 0, outputTokens: 0, ...total };
-  for (const name of ['inputTokens', 'outputTokens', 'cacheReadTokens', 'cacheWriteTokens'] as const) {
-    if (more[name]) sum[name] = (sum[name] ?? 0) + more[name];
-  }
-  return sum;
-}
+import { log } from '../telemetry/log.ts';
 
 /** What a turn has spent. A sub-agent's spending also counts against each turn above it. */
 export class Budget {

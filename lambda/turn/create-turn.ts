@@ -1,15 +1,16 @@
-import { log } from '../telemetry/log.ts';
 import { checkParts, type Content, copyJson, encodePart, type Json, type Part } from '../core/content.ts';
-import { HOST, type Host } from './turn-internals.ts';
+import type { ArtifactUpdate, SavedValues, Turn } from '../core/contracts/turn.ts';
+import type { Workspace } from '../core/contracts/workspace.ts';
+import { TurnEnded, willResume } from '../core/errors.ts';
 import { idOf } from '../core/keys.ts';
-import { type OptionNames, warnOfUnknownFields } from '../core/known-options.ts';
+import type { OptionNames } from '../core/known-options.ts';
 import { MAX_SAVED_VALUES_CHARACTERS, MAX_STATUS_BYTES } from '../core/limits.ts';
 import { mayBeIgnored } from '../core/promises.ts';
-import { willResume } from '../core/contracts/remote-tasks.ts';
-import type { Run } from './turn-run.ts';
-import type { Call } from './session/session.ts';
-import { TurnEnded } from '../core/errors.ts';
-import type { ArtifactUpdate, SavedValues, Turn, Workspace } from '../core/contracts/turn.ts';
+import { log } from '../telemetry/log.ts';
+import { warnOfUnknownFields } from '../telemetry/unknown-fields.ts';
+import type { Call } from './session/session-data.ts';
+import { INTERNALS, type TurnInternals } from './turn-internals.ts';
+import type { TurnRun } from './turn-run.ts';
 
 export interface CallScope {
   call: Pick<Call, 'id' | 'checkpoint' | 'resumed'>;
@@ -56,7 +57,7 @@ function statusParts(content: Content): Part[] {
   return parts;
 }
 
-function savedValues(values: Record<string, Json>, run: Run, signal: AbortSignal): SavedValues {
+function savedValues(values: Record<string, Json>, run: TurnRun, signal: AbortSignal): SavedValues {
   return {
     get: <Value>(key: string) => (Object.hasOwn(values, key) ? (copyJson(values[key]) as Value) : undefined),
     set: (key, value) =>
@@ -107,7 +108,7 @@ export async function heedEnding<Result>(turn: Turn, work: () => Result): Promis
 
 /** The `turn` that one tool call, hook or `execute` is given. */
 export function createTurn(
-  run: Run,
+  run: TurnRun,
   { call, signal, resumed, resumable = false, write, show }: CallScope,
 ): Turn {
   const { request, channel, instance } = run;
@@ -147,7 +148,7 @@ export function createTurn(
     return artifactId;
   };
 
-  const host: Host = {
+  const internals: TurnInternals = {
     get model() {
       return instance.behavior.execute ? undefined : instance.model;
     },
@@ -159,9 +160,9 @@ export function createTurn(
     resumable,
   };
 
-  const turn: Turn & { [HOST]: Host } = {
+  const turn: Turn & { [INTERNALS]: TurnInternals } = {
     ...incoming,
-    [HOST]: host,
+    [INTERNALS]: internals,
     callId: call.id,
     get resumed() {
       return resumed?.() ?? call.resumed ?? false;

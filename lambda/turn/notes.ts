@@ -1,6 +1,6 @@
+import { shorten } from '../core/text.ts';
 import { log } from '../telemetry/log.ts';
-import { shorten } from '../models/history.ts';
-import type { TurnCheckpoint } from './session/session.ts';
+import type { TurnCheckpoint } from './session/session-data.ts';
 
 const MAX_NOTES = 20;
 const MAX_NOTE_CHARACTERS = 1000;

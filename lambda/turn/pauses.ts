@@ -1,9 +1,8 @@
 // Calls that wait for the caller: what the caller is asked, and what the answer means.
-import { keptInput } from '../executors/model-loop/tool-calls/input.ts';
 import { type EncodedPart, encodePart, type Json } from '../core/content.ts';
-import type { Call, Outcome, Stage } from './session/session.ts';
-import { TurnEnded } from '../core/errors.ts';
 import type { Incoming } from '../core/contracts/turn.ts';
+import { TurnEnded } from '../core/errors.ts';
+import type { Call, Outcome, Stage } from './session/session-data.ts';
 
 // Only marks that cannot change the meaning: `\W` would let in other scripts' words, such as the "not" of 不ok.
 const YES = /^[\s"'“”‘’*]*(yes|y|ok|okay|approve|approved)[\s"'“”‘’*.,!。！]*$/i;
@@ -73,4 +72,9 @@ export function approvalIn({ parts, text }: Incoming, call: Call): boolean | und
     (item) => item?.id === call.id,
   );
   return typeof decision?.approved === 'boolean' ? decision.approved : undefined;
+}
+
+/** The input as the caller is shown it, and as it runs. */
+export function keptInput(call: Call): Json {
+  return call.validated ?? call.input;
 }

@@ -1,11 +1,15 @@
 // What one run of one turn works with.
-import type { OutboundPolicy } from '../outbound/outbound.ts';
-import type { Budget } from './budget.ts';
 import type { Clock } from '../core/clock.ts';
 import type { Artifact, Part } from '../core/content.ts';
-import type { AgentInstance } from '../agent/agent-instance.ts';
-import type { Session, TurnCheckpoint } from './session/session.ts';
-import type { Incoming, ReferencedTask, Workspace } from '../core/contracts/turn.ts';
+import type { Behavior, Limits } from '../core/contracts/behavior.ts';
+import type { Model } from '../core/contracts/model.ts';
+import type { Tool } from '../core/contracts/tool.ts';
+import type { Incoming, ReferencedTask, Turn } from '../core/contracts/turn.ts';
+import type { Workspace } from '../core/contracts/workspace.ts';
+import type { OutboundPolicy } from '../outbound/outbound.ts';
+import type { Budget } from './budget.ts';
+import type { Session } from './session/session.ts';
+import type { TurnCheckpoint } from './session/session-data.ts';
 
 export interface TurnRequest extends Incoming {
   /** The same on every run of this turn. */
@@ -31,12 +35,25 @@ export interface TurnChannel {
   readonly onAdvance?: () => void;
 }
 
-export interface Run {
+/** One context's agent: its behavior, and its own copies of the tools. */
+export interface ContextAgent {
+  readonly behavior: Behavior;
+  readonly limits: Required<Limits>;
+  readonly tools: Tool[];
+  readonly model: Model;
+  /** A set that cannot be loaded is left out of this turn and tried again on the next. */
+  loadToolSets(turn: Turn): Promise<void>;
+  /** Stops offering a tool that the model refuses, if it came from a set. The agent's own must be mended instead. */
+  leaveOut(name: string, error: unknown): boolean;
+}
+
+/** One attempt at a turn, on one instance. */
+export interface TurnRun {
   readonly request: TurnRequest;
   readonly channel: TurnChannel;
   /** The channel's signal, and also the turn's time limit, a failed save and the run's end. */
   readonly signal: AbortSignal;
-  readonly instance: AgentInstance;
+  readonly instance: ContextAgent;
   readonly session: Session;
   readonly checkpoint: TurnCheckpoint;
   readonly budget: Budget;

@@ -1,8 +1,8 @@
 // Users' code that no turn's budget covers. Were it to hang, it would hold a context or an invocation for ever.
-import { log } from '../telemetry/log.ts';
 import type { Clock } from '../core/clock.ts';
-import { MAX_CALLBACK_SECONDS } from '../core/limits.ts';
 import type { SessionStore } from '../core/contracts/session-store.ts';
+import { MAX_CALLBACK_SECONDS } from '../core/limits.ts';
+import { log } from '../telemetry/log.ts';
 
 export function inTime<Result>(
   clock: Clock,

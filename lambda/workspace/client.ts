@@ -1,9 +1,9 @@
 import { createHash, randomUUID } from 'node:crypto';
+import type { Workspace, WorkspaceEntry } from '../core/contracts/workspace.ts';
+import { willResume } from '../core/errors.ts';
 import { inOrder } from '../core/in-order.ts';
-import { willResume } from '../core/contracts/remote-tasks.ts';
-import type { Workspace, WorkspaceEntry } from '../core/contracts/turn.ts';
-import { CHUNK_BYTES, checkFileSize, WorkspaceError } from './limits.ts';
-import { FORMAT } from './protocol.ts';
+import { REQUEST_FORMAT } from './formats.ts';
+import { checkFileSize, CHUNK_BYTES, WorkspaceError } from './limits.ts';
 import type { InputOf, OperationName, Program, ResultOf, RunResult, Transport } from './protocol.ts';
 
 export interface SandboxWorkspace extends Workspace {
@@ -22,7 +22,7 @@ export function workspaceClient(contextKey: string, transport: Transport): Sandb
     input: InputOf<Name>,
     signal?: AbortSignal,
   ): Promise<ResultOf<Name>> {
-    const reply = await transport({ format: FORMAT, contextKey, operation, input }, signal);
+    const reply = await transport(REQUEST_FORMAT.stamp({ contextKey, operation, input }), signal);
     if ('refusal' in reply) throw new WorkspaceError(reply.refusal);
     return reply.result;
   }

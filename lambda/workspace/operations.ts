@@ -1,6 +1,7 @@
 import { ContextFolder, type Volume } from './files/context-folder.ts';
-import { checkFormat, freshStats } from './files/disk.ts';
+import { freshStats } from './files/disk.ts';
 import { listFiles, readChunk, removePath, writeChunk } from './files/files.ts';
+import { REQUEST_FORMAT } from './formats.ts';
 import { WorkspaceError } from './limits.ts';
 import type { InputOf, OperationName, ResultOf, WorkspaceReply, WorkspaceRequest } from './protocol.ts';
 import { cancelRun, runOnce } from './sandboxes/runs.ts';
@@ -31,7 +32,7 @@ export async function serveRequest<Name extends OperationName>(
     if (!Object.hasOwn(OPERATIONS, operation)) {
       throw new WorkspaceError(`The workspace has no operation ${JSON.stringify(operation)}.`);
     }
-    checkFormat(format, 'The request to the workspace');
+    REQUEST_FORMAT.open({ format });
     const folder = new ContextFolder(volume, contextKey);
     // NFS may remember, for up to a minute, that a folder was missing which another instance has since made.
     await freshStats(volume.root);

@@ -1,4 +1,4 @@
-import type { WorkspaceEntry } from '../core/contracts/turn.ts';
+import type { WorkspaceEntry } from '../core/contracts/workspace.ts';
 
 export interface Program {
   language: 'python' | 'shell';
@@ -47,9 +47,6 @@ export interface WorkspaceRequest<Name extends OperationName = OperationName> {
 export type WorkspaceReply = { result: ResultOf<OperationName> } | { refusal: string };
 
 export type Transport = (request: WorkspaceRequest, signal?: AbortSignal) => Promise<WorkspaceReply>;
-
-/** The version of requests, and of the records kept beside a context's files. */
-export const FORMAT = 1;
 
 export const SWEEP_EVENT = { operation: 'sweep' } as const;
 

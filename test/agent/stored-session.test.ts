@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import type { Call, SessionData } from '../../lambda/turn/session/session.ts';
+import type { Call, SessionData } from '../../lambda/turn/session/session-data.ts';
 import { fromStored, toStored } from '../../lambda/turn/session/stored-session.ts';
 
 const call = (id: string, fields: Partial<Call> = {}): Call => ({

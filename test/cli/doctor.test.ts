@@ -1,5 +1,5 @@
-import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { text } from 'node:stream/consumers';
+import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { judgeStream } from '../../cli/doctor/stream-timing.ts';
 import { type BedrockMock, startBedrockMock } from '../rig/bedrock-mock.ts';
 import { listen } from '../rig/loopback.ts';

@@ -1,8 +1,8 @@
 // Cards in the places, and with the oddities, that frameworks and published agents have.
+import { generateAgentCardSignature } from '@a2a-js/sdk';
 import { A2AAgent } from 'a2a-cdk/client';
 import canonicalize from 'canonicalize';
 import { exportJWK, FlattenedSign, generateKeyPair } from 'jose';
-import { generateAgentCardSignature } from '@a2a-js/sdk';
 import { describe, expect, it, vi } from 'vitest';
 import { cardAt, peerWithCard, PONG, rpcError, scriptedPeer, v1CardAt } from './scripted-peer.ts';
 

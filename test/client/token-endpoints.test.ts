@@ -1,7 +1,7 @@
 // Token endpoints that refuse what Auth0 and Entra ID refuse, in their words.
 import { text } from 'node:stream/consumers';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { A2AAgent } from 'a2a-cdk/client';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { resolveTarget } from '../../cli/remote/target.ts';
 import { listen } from '../rig/loopback.ts';
 import { cardAt, peerWithCard, PONG } from './scripted-peer.ts';

@@ -1,6 +1,6 @@
 import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
 import { type Agent, defineAgent } from 'a2a-cdk/runtime';
-import { type ScriptStep, scriptedModel } from 'a2a-cdk/testing';
+import { scriptedModel, type ScriptStep } from 'a2a-cdk/testing';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import tenants from '../../examples/tenants.ts';
 import wordIndex from '../../examples/word-index.ts';

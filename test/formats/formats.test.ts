@@ -3,7 +3,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
-import { readRecord } from '../../lambda/core/record-format.ts';
+import { WAKE_UP_FORMAT } from '../../lambda/tasks/wake-up-sender.ts';
 import { LARGE_FILE, LONG_TEXT, type Recording, startKeeper, unpack } from './keeper.ts';
 
 const recordings = join(import.meta.dirname, '../fixtures/formats');
@@ -78,7 +78,7 @@ describe.each(readdirSync(recordings))('the data folder of %s', (name) => {
 });
 
 it('refuses a newer format, and says what to do', () => {
-  expect(() => readRecord('task', '{"format":2}')).toThrow(
+  expect(() => WAKE_UP_FORMAT.read('{"format":2}')).toThrow(
     'has format 2, and this release reads up to 1. Upgrade a2a-cdk.',
   );
 });

@@ -1,7 +1,7 @@
 // An agent that leaves one record of every stored format, and a folder's contents as one JSON file.
+import { isUtf8 } from 'node:buffer';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { isUtf8 } from 'node:buffer';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { A2AAgent } from 'a2a-cdk/client';
 import { defineAgent, GraphBuilder, type PushSender, serve, tool } from 'a2a-cdk/runtime';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { expect, it, vi } from 'vitest';
-import { type ApiOptions, apiHandler } from '../../lambda/hosts/lambda/api.ts';
+import { apiHandler, type ApiOptions } from '../../lambda/hosts/lambda/api.ts';
 import * as metrics from '../../lambda/telemetry/metrics.ts';
 import { gatewayEvent } from './gateway-event.ts';
 

@@ -1,7 +1,7 @@
 import { json } from 'node:stream/consumers';
 import { afterAll, afterEach, expect, it, vi } from 'vitest';
-import { loadSecretVariables } from '../../lambda/hosts/lambda/secret-variables.ts';
 import { loadApiKeys } from '../../lambda/hosts/lambda/auth/stored-api-keys.ts';
+import { loadSecretVariables } from '../../lambda/hosts/lambda/secret-variables.ts';
 import { listen } from '../rig/loopback.ts';
 
 /** Each secret's versions, the current one first; or the error that reading it gives. */

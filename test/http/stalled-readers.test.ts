@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
-import { DiskFileStore } from '../../lambda/stores/embedded/disk-file-store.ts';
 import { listen } from '../../lambda/hosts/node/listen.ts';
+import { DiskFileStore } from '../../lambda/stores/embedded/disk-file-store.ts';
 import { envelope, KEYS, startApp, userMessage } from './harness.ts';
 
 const LONG_ANSWER = 'x'.repeat(1_000_000);

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Instance } from './lambda-instance.ts';
-import { type Listener, listen } from './loopback.ts';
+import { listen, type Listener } from './loopback.ts';
 import { type AwsReply, type AwsRequest, errorReply, type Permission, type Service } from './service.ts';
 import { credentialOf, hasValidSignature } from './signature.ts';
 

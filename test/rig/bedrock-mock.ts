@@ -5,8 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   applyGuardrail,
   applyGuardrailProblems,
-  type Guardrail,
   guardConversation,
+  type Guardrail,
 } from './bedrock-guardrail.ts';
 import { fromModel } from './bedrock-request.ts';
 import { bedrockRefusals } from './bedrock-rules.ts';

@@ -7,7 +7,7 @@ import { relayBuffered, relayStream } from './gateway-response.ts';
 import { GatewayRefusal, literalHeaders, type Route, router } from './gateway-routes.ts';
 import { type LambdaFunction, MAX_PAYLOAD_BYTES } from './lambda-function.ts';
 import { newTraceId } from './lambda-instance.ts';
-import { type Listener, listen } from './loopback.ts';
+import { listen, type Listener } from './loopback.ts';
 import { matches } from './permissions.ts';
 import { ACCOUNT, REGION, type Resource, type Template } from './template.ts';
 

@@ -6,7 +6,7 @@ import { type AwsCall, type AwsEndpoint, startAwsEndpoint } from './aws-endpoint
 import { type BedrockMock, type Script, startBedrockMock } from './bedrock-mock.ts';
 import { type EventSource, startEventSource } from './event-source.ts';
 import { type Gateway, startGateway } from './gateway.ts';
-import { LambdaFunction, type Surroundings } from './lambda-function.ts';
+import { LambdaFunction, type TurnEnvironment } from './lambda-function.ts';
 import type { Instance } from './lambda-instance.ts';
 import { deniedUses, platformUses, unusedGrants, usesOf } from './permissions.ts';
 import { findServer, type RigServer } from './server.ts';
@@ -20,7 +20,7 @@ import { type Secrets, secretsManager } from './services/secrets-manager.ts';
 import { xray } from './services/xray.ts';
 import { SECRET_ACCESS_KEY } from './signature.ts';
 import { synthesize } from './synthesize.ts';
-import { REGION, readTemplate, type Template } from './template.ts';
+import { readTemplate, REGION, type Template } from './template.ts';
 import { withoutTls } from './without-tls.mjs';
 
 export interface RigOptions {
@@ -104,7 +104,7 @@ async function deploy(options: RigOptions, directory: string, own: Own): Promise
         result.replaceAll(`${api.name}.execute-api.${REGION}.amazonaws.com`, new URL(url).host),
       text,
     );
-  const log: Surroundings['log'] = (line, instance) => {
+  const log: TurnEnvironment['log'] = (line, instance) => {
     logs.push({ instance, line });
     if (process.env.RIG_LOGS) console.error(`[${instance.functionPath} ${instance.name}] ${line}`);
   };

@@ -1,7 +1,7 @@
 // The real agent loop, or a checkpointed `execute`, following each message's plan and reporting what happens to it.
+import type { AgentOptions } from '../../lambda/agent/options.ts';
 import { sleep } from '../../lambda/core/clock.ts';
 import type { Model, ModelMessage, ReplyBlock } from '../../lambda/core/contracts/model.ts';
-import type { AgentOptions } from '../../lambda/agent/options.ts';
 import type { Schema, Tool } from '../../lambda/core/contracts/tool.ts';
 import type { Turn } from '../../lambda/core/contracts/turn.ts';
 import type { Instance, World } from './world.ts';

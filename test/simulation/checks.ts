@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { keyOf } from '../../lambda/core/keys.ts';
+import type { StreamResponse } from '../../lambda/core/wire.ts';
 import { eventsOf } from '../../lambda/tasks/log/events.ts';
 import { presentTask } from '../../lambda/tasks/log/present.ts';
 import { TaskView } from '../../lambda/tasks/log/task-view.ts';
-import type { StreamResponse } from '../../lambda/core/wire.ts';
 import type { Observed } from './agent.ts';
 import { CALLER, type Clients, type Sent } from './clients.ts';
 import type { World } from './world.ts';

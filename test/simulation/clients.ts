@@ -1,6 +1,6 @@
 // Callers that send, retry, answer, subscribe and cancel, and note what they were told.
-import type { Call, TaskService } from '../../lambda/tasks/operations.ts';
 import type { SendRequest, StreamResponse, WireTask } from '../../lambda/core/wire.ts';
+import type { OperationCall, TaskService } from '../../lambda/tasks/operations.ts';
 import type { Observed, Plan, Step } from './agent.ts';
 import { Crashed, type World } from './world.ts';
 
@@ -37,7 +37,10 @@ export class Clients {
   }
 
   /** Retries what is retryable, though some callers give up. Any other error but the expected one is a problem. */
-  async #call<Result>(work: (service: TaskService, call: Call) => Promise<Result>, expected?: string) {
+  async #call<Result>(
+    work: (service: TaskService, call: OperationCall) => Promise<Result>,
+    expected?: string,
+  ) {
     const { time, problems } = this.#world;
     for (let attempt = 0; attempt < 6; attempt++) {
       try {

@@ -1,9 +1,9 @@
 // Instances of the real task service, on shared stores, behind a network that fails.
-import type { Clock } from '../../lambda/core/clock.ts';
+import { createAgentTasks } from '../../lambda/agent/agent-tasks.ts';
 import type { AgentOptions } from '../../lambda/agent/options.ts';
+import type { Clock } from '../../lambda/core/clock.ts';
 import type { Invocation, TaskService } from '../../lambda/tasks/operations.ts';
 import type { Backend } from '../../lambda/tasks/ports.ts';
-import { createTaskService } from '../../lambda/tasks/task-service.ts';
 import { memoryQueue, memoryStores } from '../support/memory-backend.ts';
 import { type Scheduler, START } from './scheduler.ts';
 
@@ -232,7 +232,7 @@ export class World {
     const backend = Object.fromEntries(
       Object.entries(this.stores).map(([name, port]) => [name, remote(name, port)]),
     ) as unknown as Backend;
-    instance.service = createTaskService({
+    instance.service = createAgentTasks({
       agent: { options: this.#agentFor(instance) },
       backend,
       serverId: 'sim',

@@ -1,3 +1,4 @@
+import { type AgentTasksOptions, createAgentTasks } from '../../lambda/agent/agent-tasks.ts';
 import { memorySessionStore } from '../../lambda/stores/memory/memory-session-store.ts';
 import type {
   Backend,
@@ -9,7 +10,6 @@ import type {
   TaskSummary,
   VersionedRecord,
 } from '../../lambda/tasks/ports.ts';
-import { createTaskService, type TaskServiceOptions } from '../../lambda/tasks/task-service.ts';
 
 /** As the queue's visibility timeout. */
 const REDELIVERY_MS = 930_000;
@@ -109,8 +109,8 @@ export function memoryStores(): Omit<Backend, 'queue'> {
 
 /** One instance on in-memory stores. Pass another's `backend` to make a second instance of the same server. */
 export function memoryService(
-  agent: TaskServiceOptions['agent'],
-  options: Partial<Omit<TaskServiceOptions, 'backend'>> & { backend?: Partial<Backend> } = {},
+  agent: AgentTasksOptions['agent'],
+  options: Partial<Omit<AgentTasksOptions, 'backend'>> & { backend?: Partial<Backend> } = {},
 ) {
   const backend: Backend = {
     ...memoryStores(),
@@ -120,6 +120,6 @@ export function memoryService(
     ),
     ...options.backend,
   };
-  const service = createTaskService({ agent, serverId: 'test', ...options, backend });
+  const service = createAgentTasks({ agent, serverId: 'test', ...options, backend });
   return { service, backend };
 }

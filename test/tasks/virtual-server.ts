@@ -1,8 +1,8 @@
 import { type AgentOptions, defineAgent } from 'a2a-cdk/runtime';
+import { type AgentTasksOptions, createAgentTasks } from '../../lambda/agent/agent-tasks.ts';
 import type { Clock } from '../../lambda/core/clock.ts';
-import type { Backend } from '../../lambda/tasks/ports.ts';
-import { createTaskService, type TaskServiceOptions } from '../../lambda/tasks/task-service.ts';
 import type { SendRequest, WireMessage, WireTask } from '../../lambda/core/wire.ts';
+import type { Backend } from '../../lambda/tasks/ports.ts';
 import { Scheduler } from '../simulation/scheduler.ts';
 import { memoryQueue, memoryStores } from '../support/memory-backend.ts';
 
@@ -58,8 +58,8 @@ export function virtualServer(
     ...overrides,
   } as Backend;
   const agent = defineAgent({ name: 'test', description: 'A test agent.', ...options });
-  const instance = (settings: Partial<TaskServiceOptions> = {}) =>
-    createTaskService({ agent, backend, serverId: 'test', clock, ...settings });
+  const instance = (settings: Partial<AgentTasksOptions> = {}) =>
+    createAgentTasks({ agent, backend, serverId: 'test', clock, ...settings });
   const service = instance();
   return {
     time,

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { A2AClientError } from '../../lambda/client/errors.ts';
 import { ModelError } from '../../lambda/core/contracts/model.ts';
 import { StoreUnavailable } from '../../lambda/core/errors.ts';
-import { A2AClientError } from '../../lambda/client/errors.ts';
 import { flushTelemetry } from '../../lambda/telemetry/lifecycle.ts';
 import { log, withLogIds } from '../../lambda/telemetry/log.ts';
 import { record } from '../../lambda/telemetry/metrics.ts';

@@ -2,12 +2,12 @@
 import { json, text } from 'node:stream/consumers';
 import { afterAll, beforeEach, expect, it, vi } from 'vitest';
 import * as z from 'zod';
-import { bedrock } from '../../lambda/models/bedrock/bedrock-model.ts';
 import { defineAgent } from '../../lambda/agent/define-agent.ts';
-import { tool } from '../../lambda/core/contracts/tool.ts';
 import { A2AAgent } from '../../lambda/client/index.ts';
-import { apiKeyAuthenticator } from '../../lambda/http/auth/api-key.ts';
+import { tool } from '../../lambda/core/contracts/tool.ts';
 import { createHttpApp } from '../../lambda/http/app.ts';
+import { apiKeyAuthenticator } from '../../lambda/http/auth/api-key.ts';
+import { bedrock } from '../../lambda/models/bedrock/bedrock-model.ts';
 import { memorySessionStore } from '../../lambda/stores/memory/memory-session-store.ts';
 import type { FinishedSpan } from '../../lambda/telemetry/finished-span.ts';
 import { collectSpans, flushTelemetry } from '../../lambda/telemetry/lifecycle.ts';

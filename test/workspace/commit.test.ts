@@ -4,8 +4,8 @@ import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
 import { commit, finishCommits } from '../../lambda/workspace/files/commit.ts';
 import { ContextFolder } from '../../lambda/workspace/files/context-folder.ts';
-import { localWorkspaces } from '../../lambda/workspace/local.ts';
 import { takeLock } from '../../lambda/workspace/files/lock.ts';
+import { localWorkspaces } from '../../lambda/workspace/local.ts';
 import { temporaryRoot } from './temporary-root.ts';
 
 const disk = vi.hoisted(() => ({

@@ -3,10 +3,10 @@ import { mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync 
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { ContextFolder } from '../../lambda/workspace/files/context-folder.ts';
+import { updateTally } from '../../lambda/workspace/files/tally.ts';
 import { MAX_ENTRIES } from '../../lambda/workspace/limits.ts';
 import { localWorkspaces } from '../../lambda/workspace/local.ts';
 import { serveRequest } from '../../lambda/workspace/operations.ts';
-import { updateTally } from '../../lambda/workspace/files/tally.ts';
 import { clockPasses, temporaryRoot } from './temporary-root.ts';
 
 const disk = vi.hoisted(() => ({ stepsLeft: Infinity }));

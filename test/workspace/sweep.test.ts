@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { localWorkspaces } from '../../lambda/workspace/local.ts';
 import { sweep } from '../../lambda/workspace/files/sweep.ts';
+import { localWorkspaces } from '../../lambda/workspace/local.ts';
 import { temporaryRoot } from './temporary-root.ts';
 
 async function idleWorkspace(root, key, days) {

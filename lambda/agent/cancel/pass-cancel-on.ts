@@ -1,11 +1,13 @@
 // A canceled task may have left work running or paused elsewhere. Its calls' checkpoints say where.
-import { callEach } from '../../turn/user-code.ts';
-import { EXECUTE } from '../../executors/execute.ts';
-import { AgentInstance } from '../agent-instance.ts';
-import { nestedSessionKey } from '../../core/keys.ts';
-import type { AgentOptions } from '../options.ts';
-import { Session, type SessionPlace } from '../../turn/session/session.ts';
+import type { Invokable } from '../../core/contracts/invokable.ts';
+import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
 import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
+import { nestedSessionKey } from '../../core/keys.ts';
+import type { CallRecord } from '../../executors/delegation/delegate.ts';
+import { Session, type SessionPlace } from '../../turn/session/session.ts';
+import { callEach } from '../../turn/user-code.ts';
+import { AgentInstance } from '../agent-instance.ts';
+import type { AgentOptions } from '../options.ts';
 
 const canceling = new WeakMap<AgentContext, { place: SessionPlace; tools: Tool[] }>();
 
@@ -23,11 +25,7 @@ export async function passCancelOn(
   const calls = [data.turn, ...data.paused, ...(data.abandoned ?? [])]
     .flatMap((owner) => (owner?.taskId === context.taskId ? owner.calls : []))
     .filter(({ status }) => status !== 'done');
-  const { behavior, tools } = instance;
-  await callEach(place.clock, 'onCancel', calls, ({ name, checkpoint }) => {
-    const owner = name === EXECUTE && behavior.execute ? behavior : tools.find((tool) => tool.name === name);
-    return owner?.onCancel?.(checkpoint, context);
-  });
+  await callEach(place.clock, 'onCancel', calls, (call) => instance.executor.cancel(call, context));
 }
 
 /** For an `onCancel`, given its context: passes the cancel on to a local agent's task, by default its latest. */
@@ -52,4 +50,16 @@ export async function cancelLocalTask(
   } finally {
     await instance.close();
   }
+}
+
+/** For an `onCancel`: cancels what a saved call left running or paused. */
+export async function cancelDelegated(
+  agent: Invokable,
+  saved: unknown,
+  context: AgentContext,
+): Promise<void> {
+  const { contextId, taskId } = (saved ?? {}) as Partial<CallRecord>;
+  const { options } = agent as { options?: AgentOptions };
+  if (options && contextId) await cancelLocalTask(options, { contextId, taskId }, context);
+  else if (taskId) await remoteTasksOf(agent)?.cancel(taskId);
 }

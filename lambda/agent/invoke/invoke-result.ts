@@ -1,35 +1,45 @@
-import { type Artifact, decodePart, type EncodedPart, encodePart, textOf } from '../../core/content.ts';
-import { readRecord } from '../../core/record-format.ts';
+import {
+  type Artifact,
+  decodePart,
+  type EncodedPart,
+  encodePart,
+  textOf,
+  withChunk,
+} from '../../core/content.ts';
 import type { AgentResult } from '../../core/contracts/invokable.ts';
-import { MAX_RESULT_ARTIFACTS, MAX_RESULT_BYTES } from '../../core/limits.ts';
-import type { TurnRequest } from '../../turn/turn-run.ts';
-import type { Surroundings } from '../agent-runner.ts';
-import { type Outcome, saveRecord } from '../../turn/session/session.ts';
 import { fromStore } from '../../core/errors.ts';
+import { MAX_RESULT_ARTIFACTS, MAX_RESULT_BYTES } from '../../core/limits.ts';
+import { asStored, recordFormat } from '../../core/record-format.ts';
+import { saveRecord } from '../../turn/session/session.ts';
+import type { Outcome } from '../../turn/session/session-data.ts';
+import type { TurnRequest } from '../../turn/turn-run.ts';
+import type { TurnEnvironment } from '../../turn/turn-runner.ts';
 
 interface ResultRecord {
   artifacts: (Omit<Artifact, 'parts'> & { parts: EncodedPart[] })[];
   outcome?: Outcome;
 }
 
+const RESULT_FORMAT = recordFormat<ResultRecord>('result', { readers: { 1: asStored } });
+
 /** What a turn with no task log has produced. Where it is stored, a repeated call finds it. */
-export class DirectResult {
+export class InvokeResult {
   readonly #request: TurnRequest;
-  readonly #place: Surroundings | undefined;
+  readonly #place: TurnEnvironment | undefined;
   #record: ResultRecord = { artifacts: [] };
   #version: string | undefined;
   #publishedBytes = 0;
   #saving: Promise<void> = Promise.resolve();
 
-  private constructor(request: TurnRequest, place: Surroundings | undefined) {
+  private constructor(request: TurnRequest, place: TurnEnvironment | undefined) {
     this.#request = request;
     this.#place = place;
   }
 
-  static async open(request: TurnRequest, place: Surroundings | undefined): Promise<DirectResult> {
-    const result = new DirectResult(request, place);
+  static async open(request: TurnRequest, place: TurnEnvironment | undefined): Promise<InvokeResult> {
+    const result = new InvokeResult(request, place);
     const stored = place && (await fromStore('read a result', () => place.sessions.read(result.#key)));
-    if (stored) result.#record = readRecord<ResultRecord>('result', stored.body);
+    if (stored) result.#record = RESULT_FORMAT.read(stored.body);
     result.#version = stored?.version;
     return result;
   }
@@ -56,11 +66,7 @@ export class DirectResult {
     }
     this.#publishedBytes = bytes;
     const earlier = append ? artifacts[index] : undefined;
-    artifacts[index < 0 ? artifacts.length : index] = {
-      ...earlier,
-      ...artifact,
-      parts: [...(earlier?.parts ?? []), ...parts],
-    };
+    artifacts[index < 0 ? artifacts.length : index] = withChunk(earlier, { ...artifact, parts });
     // Saving each chunk would write the ones before it again.
     if (lastChunk) await this.#save();
   }
@@ -92,7 +98,13 @@ export class DirectResult {
   #save(): Promise<void> {
     return (this.#saving = this.#saving.then(async () => {
       const sessions = this.#place?.sessions;
-      if (sessions) this.#version = await saveRecord(sessions, this.#key, this.#record, this.#version);
+      if (sessions)
+        this.#version = await saveRecord(
+          sessions,
+          this.#key,
+          RESULT_FORMAT.write(this.#record),
+          this.#version,
+        );
     }));
   }
 }

@@ -1,36 +1,35 @@
 // `invoke` and `stream`: an agent's turns with no server, or inside another agent's turn.
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, on } from 'node:events';
-import { narrowPolicy } from '../../outbound/outbound.ts';
-import { setTaskState, withSpan } from '../../telemetry/spans.ts';
 import { onAbort } from '../../core/clock.ts';
 import { checkParts, type Content, encodePart, textOf } from '../../core/content.ts';
-import { DirectResult } from './invoke-result.ts';
-import { hostOf } from '../../turn/turn-internals.ts';
-import { inOrder } from '../../core/in-order.ts';
 import {
   type AgentEvent,
   type AgentResult,
   checkInvokeOptions,
   type InvokeOptions,
-  type TaskState,
-  wireState,
 } from '../../core/contracts/invokable.ts';
+import { TurnStopped, willResume } from '../../core/errors.ts';
+import { inOrder } from '../../core/in-order.ts';
 import { contextKeyOf, idOf, keyOf, nestedSessionKey } from '../../core/keys.ts';
 import { MAX_NESTING } from '../../core/limits.ts';
+import { type TaskState, wireState } from '../../core/task-state.ts';
+import { narrowPolicy } from '../../outbound/outbound.ts';
+import { setTaskState } from '../../telemetry/spans.ts';
+import { inAgentSpan } from '../../turn/agent-span.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
+import type { TurnChannel, TurnRequest, TurnRun } from '../../turn/turn-run.ts';
+import type { TurnEnvironment, TurnRunner } from '../../turn/turn-runner.ts';
 import type { AgentOptions } from '../options.ts';
-import { willResume } from '../../core/contracts/remote-tasks.ts';
-import type { Run, TurnChannel, TurnRequest } from '../../turn/turn-run.ts';
-import type { AgentRunner, Surroundings } from '../agent-runner.ts';
-import { TurnStopped } from '../../core/errors.ts';
+import { InvokeResult } from './invoke-result.ts';
 
 const LOCAL_CALLER = { id: 'local', claims: {} };
 
 /** By parent and session, why a turn was left for the parent's next run. A new turn would replace its checkpoint. */
-const leftUnfinished = new WeakMap<Run, Map<string, unknown>>();
+const leftUnfinished = new WeakMap<TurnRun, Map<string, unknown>>();
 
 async function unlessLeftUnfinished<Result>(
-  nested: Surroundings['nested'],
+  nested: TurnEnvironment['nested'],
   work: () => Promise<Result>,
 ): Promise<Result> {
   if (!nested) return work();
@@ -45,27 +44,13 @@ async function unlessLeftUnfinished<Result>(
   }
 }
 
-export function agentSpanAttributes(
-  name: string,
-  { contextId, taskId }: { contextId: string; taskId: string },
-): Record<string, string> {
-  return {
-    'gen_ai.operation.name': 'invoke_agent',
-    // The model loop replaces it with its model's.
-    'gen_ai.provider.name': 'a2a-cdk',
-    'gen_ai.agent.name': name,
-    'gen_ai.conversation.id': contextId,
-    'gen_ai.a2a.task.id': taskId,
-  };
-}
-
-export class DirectCalls {
+export class Invoker {
   readonly #options: AgentOptions;
-  readonly #runner: AgentRunner;
-  readonly #standalone: () => Surroundings;
+  readonly #runner: TurnRunner;
+  readonly #standalone: () => TurnEnvironment;
   readonly #contextsOfPausedTasks = new Map<string, string>();
 
-  constructor(options: AgentOptions, runner: AgentRunner, standalone: () => Surroundings) {
+  constructor(options: AgentOptions, runner: TurnRunner, standalone: () => TurnEnvironment) {
     this.#options = options;
     this.#runner = runner;
     this.#standalone = standalone;
@@ -79,7 +64,7 @@ export class DirectCalls {
     const unlisten = [
       onAbort(parent?.signal, (reason) => stop.abort(reason)),
       // A tool's own signal falls silent when the tool returns, and it may leave this call running.
-      onAbort(parent && hostOf(parent).run.signal, (reason) => stop.abort(reason)),
+      onAbort(parent && internalsOf(parent).run.signal, (reason) => stop.abort(reason)),
       onAbort(options.signal, (reason) => (reason instanceof TurnStopped ? stop.abort(reason) : cancel())),
     ];
     const source = new EventEmitter();
@@ -112,13 +97,12 @@ export class DirectCalls {
       const parts = checkParts(direct);
       return { state: 'completed', text: textOf(parts), parts, artifacts: [], contextId };
     }
-    const surroundings = this.#surroundingsOf(request, options);
-    const key = surroundings.nested?.sessionKey ?? request.contextKey;
-    const attributes = agentSpanAttributes(this.#options.name, request);
+    const environment = this.#environmentOf(request, options);
+    const key = environment.nested?.sessionKey ?? request.contextKey;
     const result = await inOrder(`turns/${key}`, signal, () =>
-      withSpan(`invoke_agent ${this.#options.name}`, { attributes }, async (span) => {
-        const finished = await unlessLeftUnfinished(surroundings.nested, () =>
-          this.#run(request, surroundings, options, signal, emit),
+      inAgentSpan(this.#options.name, request, async (span) => {
+        const finished = await unlessLeftUnfinished(environment.nested, () =>
+          this.#run(request, environment, options, signal, emit),
         );
         setTaskState(span, wireState(finished.state));
         return finished;
@@ -132,7 +116,7 @@ export class DirectCalls {
 
   async #run(
     request: TurnRequest,
-    surroundings: Surroundings,
+    environment: TurnEnvironment,
     options: InvokeOptions,
     signal: AbortSignal,
     emit: (event: AgentEvent) => void,
@@ -140,12 +124,12 @@ export class DirectCalls {
     const { taskId, contextId } = request;
     const status = (state: TaskState, text: string): void =>
       emit({ type: 'status', state, text, taskId, contextId });
-    const host = options.parent && hostOf(options.parent);
-    const resumedBy = options.messageId && host?.resumable ? host.run.channel : undefined;
+    const internals = options.parent && internalsOf(options.parent);
+    const resumedBy = options.messageId && internals?.resumable ? internals.run.channel : undefined;
     // Only a call that names its message can be repeated, or resumed after a hand-over.
-    const result = await DirectResult.open(request, options.messageId ? surroundings : undefined);
+    const result = await InvokeResult.open(request, options.messageId ? environment : undefined);
     if (!result.outcome) {
-      const turn = await this.#runner.open(request, surroundings);
+      const turn = await this.#runner.open(request, environment);
       const channel: TurnChannel = {
         signal,
         text: (text) => emit({ type: 'text', text, replace: false }),
@@ -157,7 +141,7 @@ export class DirectCalls {
         },
         timeIsShort: () => resumedBy?.timeIsShort() ?? false,
         fitsBetterLater: (ms) => resumedBy?.fitsBetterLater(ms) ?? false,
-        onAdvance: resumedBy && host?.run.noteAdvance,
+        onAdvance: resumedBy && internals?.run.noteAdvance,
       };
       try {
         status('working', '');
@@ -197,9 +181,9 @@ export class DirectCalls {
     };
   }
 
-  #surroundingsOf({ contextId, contextKey }: TurnRequest, { parent }: InvokeOptions): Surroundings {
+  #environmentOf({ contextId, contextKey }: TurnRequest, { parent }: InvokeOptions): TurnEnvironment {
     if (!parent) return this.#standalone();
-    const { run } = hostOf(parent);
+    const { run } = internalsOf(parent);
     if (run.depth >= MAX_NESTING)
       throw new Error(`Local agents may call each other ${MAX_NESTING} deep, and no deeper.`);
     const { store, key, retentionMs, clock } = run.session.place;

@@ -1,21 +1,18 @@
 import { isFile } from '../../core/answer-parts.ts';
-import { inOrder } from '../../core/in-order.ts';
-import {
-  type CallRecord,
-  cancelDelegated,
-  delegate,
-  isQuestion,
-  passUp,
-} from '../../executors/delegation/delegate.ts';
 import type { Invokable } from '../../core/contracts/invokable.ts';
-import { allProseOf, attachmentsOf, failureOf, forModel } from '../../executors/delegation/relay-result.ts';
-import { downstreamOf, remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
+import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
 import { type Tool, tool } from '../../core/contracts/tool.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
+import { inOrder } from '../../core/in-order.ts';
 import { idOf } from '../../core/keys.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
-import { NAMED_BY_PATH } from './named-apart.ts';
 import { oneTextField } from '../../core/one-text-field.ts';
-import type { Turn } from '../../core/contracts/turn.ts';
+import type { Stamped } from '../../core/record-format.ts';
+import { type CallRecord, delegate, isQuestion, passUp } from '../../executors/delegation/delegate.ts';
+import { allProseOf, attachmentsOf, failureOf, forModel } from '../../executors/delegation/relay-result.ts';
+import { cancelDelegated } from '../cancel/pass-cancel-on.ts';
+import { downstreamOf } from '../downstream.ts';
+import { NAMED_BY_PATH } from './named-apart.ts';
 
 export interface AgentToolOptions {
   /** @default the agent's name, with `_` for what a tool's name cannot hold; and its path, where unnamed agents clash */
@@ -57,7 +54,7 @@ export function agentTool(agent: Invokable, options: AgentToolOptions = {}): Too
       conversation: `agent:${name}`,
       answering: turn.resumed,
       signal: turn.signal,
-      saved: turn.checkpoint.get<CallRecord>('call'),
+      saved: turn.checkpoint.get<Stamped<CallRecord>>('call'),
       save: (record) => turn.checkpoint.set('call', record),
     });
     if (isQuestion(outcome)) return passUp(outcome, turn);

@@ -1,5 +1,5 @@
-import { log } from '../../telemetry/log.ts';
 import { type Tool, TOOL_OPTIONS } from '../../core/contracts/tool.ts';
+import { log } from '../../telemetry/log.ts';
 
 const FIELDS = Object.keys(TOOL_OPTIONS) as (keyof Tool)[];
 

@@ -1,5 +1,5 @@
-import { deriveTool } from './derive-tool.ts';
 import type { Tool, ToolSet } from '../../core/contracts/tool.ts';
+import { deriveTool } from './derive-tool.ts';
 
 /** On the tool of a remote agent that nobody named: gives the same tool under a name that holds the agent's path. */
 export const NAMED_BY_PATH: unique symbol = Symbol.for('a2a-cdk.namedByPath');

@@ -1,7 +1,7 @@
-import { log } from '../../telemetry/log.ts';
-import { LONGEST_CALL_SECONDS } from '../../core/limits.ts';
-import type { AgentOptions } from '../options.ts';
 import { isToolSet, scopeOf, type Tool, type ToolSet } from '../../core/contracts/tool.ts';
+import { LONGEST_CALL_SECONDS } from '../../core/limits.ts';
+import { log } from '../../telemetry/log.ts';
+import type { AgentOptions } from '../options.ts';
 
 export type ToolPolicy = AgentOptions['strictToolPolicy'];
 

@@ -1,6 +1,6 @@
 import { A2AClientError } from '../errors.ts';
-import { expiring } from './expiring.ts';
 import type { ClientAuth, Secret } from '../options.ts';
+import { expiring } from './expiring.ts';
 
 interface StoredSecret {
   secretArn?: string;

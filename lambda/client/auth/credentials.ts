@@ -1,6 +1,6 @@
 import { A2AClientError } from '../errors.ts';
-import { oauthToken } from './oauth-token.ts';
 import type { ClientAuth, Secret } from '../options.ts';
+import { oauthToken } from './oauth-token.ts';
 
 export interface Outgoing {
   url: URL;

@@ -1,7 +1,7 @@
 import { A2AClientError } from '../errors.ts';
-import { expiring } from './expiring.ts';
 import { type Fields, fieldsOf, textOf } from '../loose-json.ts';
 import type { ClientAuth, Secret } from '../options.ts';
+import { expiring } from './expiring.ts';
 
 interface Answer {
   status: number;

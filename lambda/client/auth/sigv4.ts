@@ -1,9 +1,9 @@
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { Sha256 } from '@smithy/core/checksum';
 import { SignatureV4 } from '@smithy/signature-v4';
-import type { Authorize } from './credentials.ts';
 import { A2AClientError } from '../errors.ts';
 import type { ClientAuth } from '../options.ts';
+import type { Authorize } from './credentials.ts';
 
 function serviceAt(host: string): string {
   if (/(^|\.)bedrock-agentcore\.[^.]+\.(vpce\.)?amazonaws\./.test(host)) return 'bedrock-agentcore';

@@ -1,13 +1,13 @@
 import type { JSONWebKeySet } from 'jose';
-import { addressesOf, webUrl } from '../transport/card-address.ts';
-import { offersOf } from './card-interfaces.ts';
-import { cardPlaces, type Place } from './card-places.ts';
 import { A2AClientError, asClientError } from '../errors.ts';
-import { guardedFetch, type Route } from '../transport/guarded-fetch.ts';
 import { fieldsOf, parseJson } from '../loose-json.ts';
 import type { A2AAgentOptions, AgentCard } from '../options.ts';
+import { addressesOf, webUrl } from '../transport/card-address.ts';
+import { guardedFetch, type Route } from '../transport/guarded-fetch.ts';
 import { withRetries } from '../transport/retry.ts';
 import { endpointOf } from '../transport/route.ts';
+import { offersOf } from './card-interfaces.ts';
+import { cardPlaces, type Place } from './card-places.ts';
 
 export interface FoundCard {
   card: AgentCard;

@@ -1,8 +1,8 @@
 import { ListTasksRequest, type Message, type SendMessageRequest, type Task } from '@a2a-js/sdk';
 import { stateFrom } from '../codec.ts';
 import { A2AClientError, asClientError, lacksCall } from '../errors.ts';
-import type { Exchange } from './follow.ts';
 import { withRetries } from '../transport/retry.ts';
+import type { Exchange } from './follow.ts';
 
 export interface Delivery {
   message: Message;

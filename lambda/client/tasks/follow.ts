@@ -1,5 +1,5 @@
-import { type A2AClientError, asClientError } from '../errors.ts';
 import type { Connection, Connections } from '../connect.ts';
+import { type A2AClientError, asClientError } from '../errors.ts';
 import { backOff } from '../transport/retry.ts';
 import type { TaskView } from './task-view.ts';
 

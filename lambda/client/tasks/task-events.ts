@@ -1,11 +1,11 @@
-import { willResume } from '../../core/contracts/remote-tasks.ts';
 import type { AgentEvent } from '../../core/contracts/invokable.ts';
+import { willResume } from '../../core/errors.ts';
 import { log } from '../../telemetry/log.ts';
 import { methodAttributes, taskAttributes } from '../client-span.ts';
-import { deliver, type Delivery } from './deliver.ts';
 import { A2AClientError } from '../errors.ts';
-import { type Exchange, follow } from './follow.ts';
 import type { Peer } from '../peer.ts';
+import { deliver, type Delivery } from './deliver.ts';
+import { type Exchange, follow } from './follow.ts';
 import { TaskView } from './task-view.ts';
 
 export interface TaskCall {

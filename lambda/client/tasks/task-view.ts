@@ -2,11 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Message, Role, type StreamResponse, type Task, type TaskStatus } from '@a2a-js/sdk';
 import { isNote, isOwnAnswer, isReasoning, proseOf } from '../../core/answer-parts.ts';
 import type { Artifact, Part } from '../../core/content.ts';
-import type { AgentEvent, AgentResult, SettledState, TaskState } from '../../core/contracts/invokable.ts';
+import type { AgentEvent, AgentResult } from '../../core/contracts/invokable.ts';
 import type { Usage } from '../../core/contracts/model.ts';
-import { answerAmong, appendParts, isAllProse, joinStoredChunks, sameProse } from './answer.ts';
+import type { SettledState, TaskState } from '../../core/task-state.ts';
 import { artifactFrom, partsFrom, stateFrom } from '../codec.ts';
 import type { RemoteTask } from '../options.ts';
+import { answerAmong, appendParts, isAllProse, joinStoredChunks, sameProse } from './answer.ts';
 
 /**
  * A remote task as far as we have seen it. Updates and whole snapshots go in, in any mix, and only what is new

@@ -1,8 +1,8 @@
-import { webUrl } from './card-address.ts';
 import { type Authorize, authorizer } from '../auth/credentials.ts';
 import { A2AClientError } from '../errors.ts';
-import type { Route } from './guarded-fetch.ts';
 import type { A2AAgentOptions } from '../options.ts';
+import { webUrl } from './card-address.ts';
+import type { Route } from './guarded-fetch.ts';
 
 export function endpointOf({ endpoint }: A2AAgentOptions): URL {
   const url = webUrl(endpoint);

@@ -1,16 +1,8 @@
 import type { Artifact, Content, Metadata, Part } from '../content.ts';
 import { type OptionNames, refuseUnknownOptions } from '../known-options.ts';
+import type { SettledState, TaskState } from '../task-state.ts';
 import type { Usage } from './model.ts';
 import type { Caller, Turn } from './turn.ts';
-
-export type SettledState =
-  | 'completed'
-  | 'failed'
-  | 'canceled'
-  | 'rejected'
-  | 'input-required'
-  | 'auth-required';
-export type TaskState = 'submitted' | 'working' | SettledState;
 
 export interface InvokeOptions {
   /** Continues a conversation. */
@@ -78,8 +70,4 @@ export function checkInvokeOptions(options: InvokeOptions): void {
 export async function resultOf(events: AsyncIterable<AgentEvent>): Promise<AgentResult> {
   for await (const event of events) if (event.type === 'result') return event.result;
   throw new Error('The stream ended without a result.');
-}
-
-export function wireState(state: TaskState): string {
-  return `TASK_STATE_${state.toUpperCase().replace('-', '_')}`;
 }

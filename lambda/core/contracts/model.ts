@@ -117,3 +117,11 @@ export class ModelError extends Error {
     this.tool = options?.tool;
   }
 }
+
+export function addUsage(total: Usage | undefined, more: Usage): Usage {
+  const sum: Usage = { inputTokens: 0, outputTokens: 0, ...total };
+  for (const name of ['inputTokens', 'outputTokens', 'cacheReadTokens', 'cacheWriteTokens'] as const) {
+    if (more[name]) sum[name] = (sum[name] ?? 0) + more[name];
+  }
+  return sum;
+}

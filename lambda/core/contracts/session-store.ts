@@ -1,5 +1,3 @@
-import type { Workspace } from './turn.ts';
-
 export interface StoredObject {
   body: Uint8Array;
   /** Changes whenever the body does. */
@@ -18,6 +16,3 @@ export interface SessionStore {
    */
   write(key: string, body: Uint8Array, expected: string | undefined): Promise<string | undefined>;
 }
-
-/** Opens a context's workspace. It does no I/O until the workspace is used. */
-export type Workspaces = (contextKey: string) => Workspace;

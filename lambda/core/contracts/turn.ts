@@ -1,28 +1,11 @@
 import type { Artifact, Content, Json, Metadata, Part } from '../content.ts';
-import type { TaskState } from './invokable.ts';
+import type { TaskState } from '../task-state.ts';
+import type { Workspace } from './workspace.ts';
 
 export interface Caller {
   /** Unique across authentication schemes and issuers. */
   readonly id: string;
   readonly claims: Metadata;
-}
-
-export interface WorkspaceEntry {
-  /** Relative to the workspace, with forward slashes. */
-  path: string;
-  size: number;
-}
-
-/** A folder private to one context. Paths are relative, and cannot leave it. */
-export interface Workspace {
-  /** Resolves to undefined when there is no such file. */
-  read(path: string): Promise<Uint8Array | undefined>;
-  /** Replaces the file atomically, and creates its folders. */
-  write(path: string, content: Uint8Array | string): Promise<void>;
-  /** Every file beneath the folder, sorted by path. */
-  list(folder?: string): Promise<WorkspaceEntry[]>;
-  /** Removes a file or a whole folder. A missing one is no error. */
-  remove(path: string): Promise<void>;
 }
 
 /** Small JSON values kept in the session. `set` resolves once the value is stored. */

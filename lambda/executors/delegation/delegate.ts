@@ -1,17 +1,15 @@
 import { isReasoning } from '../../core/answer-parts.ts';
 import { nextCallDepth } from '../../core/call-depth.ts';
 import type { Content, Part } from '../../core/content.ts';
-import { checkFormat } from '../../core/record-format.ts';
-import { hostOf } from '../../turn/turn-internals.ts';
 import type { AgentEvent, AgentResult, Invokable } from '../../core/contracts/invokable.ts';
+import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
+import type { Turn } from '../../core/contracts/turn.ts';
+import { willResume } from '../../core/errors.ts';
 import { idOf } from '../../core/keys.ts';
-import type { AgentOptions } from '../../agent/options.ts';
-import { cancelLocalTask } from '../../agent/cancel/pass-cancel-on.ts';
+import { asStored, recordFormat, type Stamped } from '../../core/record-format.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
 import { ProgressRelay } from './progress-relay.ts';
 import { relayFiles } from './relay-result.ts';
-import { remoteTasksOf, willResume } from '../../core/contracts/remote-tasks.ts';
-import type { AgentContext } from '../../core/contracts/tool.ts';
-import type { Turn } from '../../core/contracts/turn.ts';
 
 export interface Question {
   state: 'input-required' | 'auth-required';
@@ -20,12 +18,13 @@ export interface Question {
 
 /** How far a call to another agent has come. */
 export interface CallRecord {
-  format: 1;
   contextId?: string;
   taskId?: string;
   /** Set while the other agent waits. `after` is the key of the caller's message that led to the question. */
   question?: Question & { after: string };
 }
+
+const CALL_FORMAT = recordFormat<CallRecord>('call to another agent', { readers: { 1: asStored } });
 
 export interface Delegation {
   agent: Invokable;
@@ -38,8 +37,8 @@ export interface Delegation {
   /** Whether the turn's message answers this call's question. */
   answering: boolean;
   signal: AbortSignal;
-  saved: CallRecord | undefined;
-  save(record: CallRecord): Promise<void>;
+  saved: Stamped<CallRecord> | undefined;
+  save(record: Stamped<CallRecord>): Promise<void>;
 }
 
 /** Tells one message to a task from the next, also when a caller reuses its message id. */
@@ -62,7 +61,7 @@ export function passUp({ state, parts }: Question, turn: Turn): never {
 /** Calls an agent so that running this again, on any instance, continues the same task. */
 export async function delegate(call: Delegation): Promise<AgentResult | Question> {
   const { agent, turn, conversation } = call;
-  const saved = checkFormat('call to another agent', call.saved);
+  const saved = call.saved && CALL_FORMAT.open(call.saved);
   if (saved?.question && (!call.answering || saved.question.after === messageKey(turn)))
     return saved.question;
 
@@ -72,9 +71,9 @@ export async function delegate(call: Delegation): Promise<AgentResult | Question
   const contextId = remote
     ? turn.state.get<string>(stateKey)
     : idOf(turn.contextKey, turn.contextId, conversation);
-  let record: CallRecord = saved ?? { format: 1, contextId };
+  let record: CallRecord = saved ?? { contextId };
   // A cancel needs it, and a repeated message must not change with a context that was named since.
-  if (!saved) await call.save(record);
+  if (!saved) await call.save(CALL_FORMAT.stamp(record));
   const remember = async (named: string): Promise<void> => {
     if (remote && named && !turn.state.get(stateKey)) await turn.state.set(stateKey, named);
   };
@@ -83,15 +82,15 @@ export async function delegate(call: Delegation): Promise<AgentResult | Question
   try {
     for await (const event of open(call, record)) {
       // The other agent's work goes on without us, so waiting for it is never in vain.
-      if (remote && record.taskId) hostOf(turn).run.noteAdvance();
+      if (remote && record.taskId) internalsOf(turn).run.noteAdvance();
       if (event.type === 'result') {
         await Promise.all([progress.drained(), remember(event.result.contextId)]);
         return await conclude(call, event.result);
       }
       if (event.type !== 'status' || isQuestion({ state: event.state })) continue;
       if (remote && (!record.taskId || record.question)) {
-        record = { format: 1, contextId: event.contextId, taskId: event.taskId };
-        await Promise.all([call.save(record), remember(event.contextId)]);
+        record = { contextId: event.contextId, taskId: event.taskId };
+        await Promise.all([call.save(CALL_FORMAT.stamp(record)), remember(event.contextId)]);
       }
       if (event.state === 'working' && event.text) progress.add(event.text);
     }
@@ -123,19 +122,7 @@ async function conclude(call: Delegation, result: AgentResult): Promise<AgentRes
   if (isQuestion(result)) {
     const { state, contextId, taskId } = result;
     const question = { state, parts: result.parts.filter((part) => !part.raw), after: messageKey(call.turn) };
-    await call.save({ format: 1, contextId, taskId, question });
+    await call.save(CALL_FORMAT.stamp({ contextId, taskId, question }));
   }
   return result;
-}
-
-/** For an `onCancel`: cancels what a saved call left running or paused. */
-export async function cancelDelegated(
-  agent: Invokable,
-  saved: unknown,
-  context: AgentContext,
-): Promise<void> {
-  const { contextId, taskId } = (saved ?? {}) as Partial<CallRecord>;
-  const { options } = agent as { options?: AgentOptions };
-  if (options && contextId) await cancelLocalTask(options, { contextId, taskId }, context);
-  else if (taskId) await remoteTasksOf(agent)?.cancel(taskId);
 }

@@ -1,11 +1,11 @@
 import { isFile, isOwnAnswer, isProse, isReasoning, isToolStep, proseOf } from '../../core/answer-parts.ts';
-import { AttachmentReader } from '../../models/attachments/attached-file.ts';
 import type { Part } from '../../core/content.ts';
-import { hostOf } from '../../turn/turn-internals.ts';
-import { idOf } from '../../core/keys.ts';
 import type { AgentResult } from '../../core/contracts/invokable.ts';
-import { TurnEnded } from '../../core/errors.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { TurnEnded } from '../../core/errors.ts';
+import { idOf } from '../../core/keys.ts';
+import { AttachmentReader } from '../../models/attachments/attached-file.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
 
 /** The answer's parts and those of every other artifact. Our servers keep earlier turns' answers there too. */
 function partsOf({ parts, artifacts }: AgentResult): Part[] {
@@ -26,7 +26,7 @@ export function attachmentsOf(result: AgentResult): Part[] {
 
 /** Publishes another agent's files as this task's own. Relaying a file again replaces it. */
 export async function relayFiles(result: AgentResult, turn: Turn, callId: string): Promise<void> {
-  const reader = new AttachmentReader(hostOf(turn).outbound, turn.signal);
+  const reader = new AttachmentReader(internalsOf(turn).outbound, turn.signal);
   for (const [index, file] of partsOf(result).filter(isFile).entries()) {
     const source = result.artifacts.find(({ parts }) => parts.includes(file));
     const artifactId = idOf(callId, source?.artifactId ?? '', source?.parts.indexOf(file) ?? index);

@@ -1,16 +1,16 @@
-import { log } from '../../telemetry/log.ts';
-import { withSpan } from '../../telemetry/spans.ts';
 import { TooDeep } from '../../core/call-depth.ts';
 import type { Part } from '../../core/content.ts';
-import { delegate, isQuestion, type Question } from '../delegation/delegate.ts';
-import { hostOf } from '../../turn/turn-internals.ts';
 import type { AgentResult, Invokable } from '../../core/contracts/invokable.ts';
-import { tellCaller } from '../../turn/notes.ts';
-import { allProseOf, attachmentsOf, failureOf } from '../delegation/relay-result.ts';
 import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
-import { isControlFlow, TurnStopped } from '../../core/errors.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
-import { completedRecord, type NodeRecord, type NodeResult, type NodeStore } from './node-record.ts';
+import { isControlFlow, TurnStopped } from '../../core/errors.ts';
+import { log } from '../../telemetry/log.ts';
+import { withSpan } from '../../telemetry/spans.ts';
+import { tellCaller } from '../../turn/notes.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
+import { delegate, isQuestion, type Question } from '../delegation/delegate.ts';
+import { allProseOf, attachmentsOf, failureOf } from '../delegation/relay-result.ts';
+import { completedRecord, type NodeEnd, type NodeJournal, type NodeResult } from './node-record.ts';
 
 export interface GraphNode {
   id: string;
@@ -22,7 +22,7 @@ export interface GraphNode {
 
 export interface NodeRun {
   turn: Turn;
-  store: NodeStore;
+  journal: NodeJournal;
   /** Runs that give the same name continue each node's conversation. */
   conversation: string;
   /** Aborts when the run cannot go on. */
@@ -32,13 +32,13 @@ export interface NodeRun {
 const INTERNAL_ERROR = "It had an internal error. The graph's log has the cause.";
 
 /** Runs a node and stores how it ended, or resolves to its question. Only control flow is thrown. */
-export function runNode(
+export function callNode(
   node: GraphNode,
   input: Part[],
   run: NodeRun,
   answering: boolean,
 ): Promise<Question | void> {
-  const { turn, store } = run;
+  const { turn, journal } = run;
   // A model chooses the ids in its own graphs, so they are content and stay out of the trace.
   return withSpan('graph node', {}, async () => {
     const clock = new AbortController();
@@ -48,7 +48,6 @@ export function runNode(
     // A local agent meets the same stop by itself, between two steps, where no work is lost.
     const halted = remoteTasksOf(node.agent) ? [run.halted] : [];
     const signal = AbortSignal.any([turn.signal, clock.signal, ...halted]);
-    const known = store.get(node.id);
 
     let outcome: AgentResult | Question | string;
     try {
@@ -60,8 +59,8 @@ export function runNode(
         conversation: `${run.conversation}:${node.id}`,
         answering,
         signal,
-        saved: known?.status === 'running' ? known.call : undefined,
-        save: (call) => store.set(node.id, { format: 1, status: 'running', call }),
+        saved: journal.progressOf(node.id),
+        save: (call) => journal.start([node.id], call),
       });
     } catch (error) {
       turn.signal.throwIfAborted();
@@ -76,32 +75,30 @@ export function runNode(
     turn.signal.throwIfAborted();
     if (typeof outcome !== 'string' && isQuestion(outcome)) return outcome;
 
-    const failed = (text: string): NodeRecord => ({
-      format: 1,
+    const failed = (text: string): NodeEnd => ({
       status: 'failed',
       text: clock.signal.aborted ? `${node.id} did not finish within ${node.timeoutSeconds} seconds.` : text,
     });
-    if (typeof outcome === 'string') return store.set(node.id, failed(outcome));
-    if (outcome.state !== 'completed') return store.set(node.id, failed(failureOf(node.id, outcome)));
-    if (outcome.note) tellCaller(hostOf(turn).run.checkpoint, `${node.id}: ${outcome.note}`);
-    await keep(store, node.id, { text: allProseOf(outcome), parts: attachmentsOf(outcome) });
-    if (store.get(node.id)?.status === 'completed') await turn.progress(`${node.id} is done.`);
+    if (typeof outcome === 'string') return journal.end(node.id, failed(outcome));
+    if (outcome.state !== 'completed') return journal.end(node.id, failed(failureOf(node.id, outcome)));
+    if (outcome.note) tellCaller(internalsOf(turn).run.checkpoint, `${node.id}: ${outcome.note}`);
+    await keep(journal, node.id, { text: allProseOf(outcome), parts: attachmentsOf(outcome) });
+    if (journal.resultOf(node.id)?.status === 'completed') await turn.progress(`${node.id} is done.`);
   });
 }
 
 const MAX_KEPT_FILE_BYTES = 1024 * 1024;
 
 /** A store that is full throws a RangeError. The files go first, since the caller has them already. */
-async function keep(store: NodeStore, id: string, result: NodeResult): Promise<void> {
+async function keep(journal: NodeJournal, id: string, result: NodeResult): Promise<void> {
   for (const fileBytes of [MAX_KEPT_FILE_BYTES, 0]) {
     try {
-      return await store.set(id, completedRecord(result, fileBytes));
+      return await journal.end(id, completedRecord(result, fileBytes));
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
     }
   }
-  await store.set(id, {
-    format: 1,
+  await journal.end(id, {
     status: 'failed',
     text: `The result of ${id} is too large for the graph to keep.`,
   });

@@ -1,18 +1,44 @@
 import { decodePart, type EncodedPart, encodePart, type Part } from '../../core/content.ts';
+import { asStored, recordFormat, type Stamped } from '../../core/record-format.ts';
+import { Journal } from '../../turn/journal.ts';
 import type { CallRecord } from '../delegation/delegate.ts';
 
-/** What is stored about one node in one run. A node that has yet to start has no record. */
-export type NodeRecord = { format: 1 } & (
-  | { status: 'running'; call?: CallRecord }
+export type NodeEnd =
   | { status: 'completed'; text: string; parts: EncodedPart[] }
   | { status: 'failed'; text: string }
-  | { status: 'skipped' }
-);
+  | { status: 'skipped' };
+
+/** What is stored about one node in one run. A node that has yet to start has no record. */
+export type NodeRecord = { status: 'running'; call?: Stamped<CallRecord> } | NodeEnd;
+
+const NODE_FORMAT = recordFormat<NodeRecord>('graph node', { readers: { 1: asStored } });
 
 export interface NodeStore {
-  get(id: string): NodeRecord | undefined;
+  get(id: string): Stamped<NodeRecord> | undefined;
   /** Resolves once the record is stored. */
-  set(id: string, record: NodeRecord): Promise<void>;
+  set(id: string, record: Stamped<NodeRecord>): Promise<void>;
+}
+
+export type NodeJournal = Journal<string, Stamped<CallRecord>, NodeEnd>;
+
+export function nodeJournal(store: NodeStore): NodeJournal {
+  return new Journal({
+    read(id) {
+      const stored = store.get(id);
+      if (!stored) return undefined;
+      const record = NODE_FORMAT.open(stored);
+      return record.status === 'running'
+        ? { state: 'started', progress: record.call }
+        : { state: 'ended', result: record };
+    },
+    write: (id, entry) =>
+      store.set(
+        id,
+        NODE_FORMAT.stamp(
+          entry.state === 'ended' ? entry.result : { status: 'running', call: entry.progress },
+        ),
+      ),
+  });
 }
 
 export interface NodeResult {
@@ -23,7 +49,7 @@ export interface NodeResult {
 }
 
 /** Later nodes may run on another instance, so they get only what is stored. */
-export function completedRecord({ text, parts }: NodeResult, fileBytes: number): NodeRecord {
+export function completedRecord({ text, parts }: NodeResult, fileBytes: number): NodeEnd {
   let room = fileBytes;
   const stored = parts.map((part): EncodedPart => {
     const size = part.raw?.length ?? 0;
@@ -34,7 +60,7 @@ export function completedRecord({ text, parts }: NodeResult, fileBytes: number):
     room -= size;
     return encodePart(part);
   });
-  return { format: 1, status: 'completed', text, parts: stored };
+  return { status: 'completed', text, parts: stored };
 }
 
 export function resultIn(record: NodeRecord | undefined): NodeResult | undefined {

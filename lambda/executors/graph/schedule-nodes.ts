@@ -1,11 +1,10 @@
-import { log } from '../../telemetry/log.ts';
 import type { Part } from '../../core/content.ts';
-import { messageKey, passUp, type Question } from '../delegation/delegate.ts';
-import { checkFormat } from '../../core/record-format.ts';
-import { hostOf } from '../../turn/turn-internals.ts';
 import { TurnStopped } from '../../core/errors.ts';
-import { type NodeRecord, type NodeResult, resultIn } from './node-record.ts';
-import { type GraphNode, type NodeRun, runNode } from './call-node.ts';
+import { log } from '../../telemetry/log.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
+import { messageKey, passUp, type Question } from '../delegation/delegate.ts';
+import { callNode, type GraphNode, type NodeRun } from './call-node.ts';
+import { type NodeEnd, type NodeResult, resultIn } from './node-record.ts';
 import type { Link } from './topology.ts';
 
 export type EdgeCondition = (result: NodeResult) => boolean | Promise<boolean>;
@@ -25,14 +24,14 @@ export interface GraphRun extends Omit<NodeRun, 'halted'> {
 
 /**
  * Runs each node that has not ended, once all before it have. It pauses the task when only questions are left.
- * Every step is in the store, so running it again continues where it stood.
+ * Every step is in the journal, so running it again continues where it stood.
  */
-export async function runGraph(run: GraphRun): Promise<void> {
-  const { nodes, edges, store, turn } = run;
-  const statusOf = (id: string): string => checkFormat('graph node', store.get(id))?.status ?? 'running';
+export async function scheduleNodes(run: GraphRun): Promise<void> {
+  const { nodes, edges, journal, turn } = run;
+  // A node's call names its task, so running it again continues that task.
   const waiting = new Set(
     nodes
-      .filter(({ id }) => statusOf(id) === 'running')
+      .filter(({ id }) => journal.nextMove(id, { idempotent: true }) === 'run')
       .sort((a, b) => (b.priority ?? 0) - (a.priority ?? 0)),
   );
   // A store shows a record before it is safe, so a node counts as ended only once its write has resolved.
@@ -47,11 +46,12 @@ export async function runGraph(run: GraphRun): Promise<void> {
   const errors: unknown[] = [];
 
   async function advance(node: GraphNode): Promise<void> {
-    if (unended.size < toRun && hostOf(turn).run.channel.timeIsShort()) throw new TurnStopped('handover');
+    if (unended.size < toRun && internalsOf(turn).run.channel.timeIsShort())
+      throw new TurnStopped('handover');
     const input = await inputOf(node, run);
     const question = Array.isArray(input)
-      ? await runNode(node, input, { ...run, halted: halt.signal }, answered === node.id)
-      : await store.set(node.id, input);
+      ? await callNode(node, input, { ...run, halted: halt.signal }, answered === node.id)
+      : await journal.end(node.id, input);
     if (question) questions.set(node, question);
     else unended.delete(node.id);
   }
@@ -83,22 +83,22 @@ export async function runGraph(run: GraphRun): Promise<void> {
   }
 }
 
-const SKIPPED: NodeRecord = { format: 1, status: 'skipped' };
+const SKIPPED: NodeEnd = { status: 'skipped' };
 
 /** The node's message; or how it ends without running, when no edge to it is taken or a failure came before it. */
-async function inputOf({ id }: GraphNode, run: GraphRun): Promise<Part[] | NodeRecord> {
+async function inputOf({ id }: GraphNode, run: GraphRun): Promise<Part[] | NodeEnd> {
   const incoming = run.edges.filter(({ to }) => to === id);
   if (incoming.length === 0) return run.taskFor(id, true);
   if (followsFailure(id, run, new Set())) return SKIPPED;
 
   const taken = new Map<string, NodeResult>();
   for (const { from, condition } of incoming) {
-    const result = resultIn(run.store.get(from));
+    const result = resultIn(run.journal.resultOf(from));
     try {
       if (result && (!condition || (await condition(result)))) taken.set(from, result);
     } catch (error) {
       log.error("An edge's condition threw, so its node failed.", { error });
-      return { format: 1, status: 'failed', text: `The condition of ${from} -> ${id} threw an error.` };
+      return { status: 'failed', text: `The condition of ${from} -> ${id} threw an error.` };
     }
   }
   if (taken.size === 0) return SKIPPED;
@@ -113,6 +113,6 @@ function followsFailure(id: string, run: GraphRun, seen: Set<string>): boolean {
   return run.edges.some(({ from, to }) => {
     if (to !== id || seen.has(from)) return false;
     seen.add(from);
-    return run.store.get(from)?.status === 'failed' || followsFailure(from, run, seen);
+    return run.journal.resultOf(from)?.status === 'failed' || followsFailure(from, run, seen);
   });
 }

@@ -1,9 +1,9 @@
 // Replies that the model is asked to give again.
-import { log } from '../../telemetry/log.ts';
-import { FINAL_ANSWER } from '../../agent/agent-instance.ts';
 import { ModelError, type ModelReply } from '../../core/contracts/model.ts';
-import type { Run } from '../../turn/turn-run.ts';
 import { TurnEnded } from '../../core/errors.ts';
+import { log } from '../../telemetry/log.ts';
+import type { TurnRun } from '../../turn/turn-run.ts';
+import { FINAL_ANSWER } from './loop-tool-names.ts';
 
 const MAX_CORRECTIONS = 3;
 
@@ -41,7 +41,7 @@ export const FAULTS = {
   },
 } satisfies Record<string, Fault>;
 
-export function countCorrection({ checkpoint }: Run, { failure, fix }: Fault): void {
+export function countCorrection({ checkpoint }: TurnRun, { failure, fix }: Fault): void {
   if (checkpoint.corrections++ < MAX_CORRECTIONS) return;
   log.error('The model could not be corrected', { error: new ModelError('fatal', failure, { fix }) });
   throw new TurnEnded('failed', [{ text: failure }]);
@@ -49,7 +49,7 @@ export function countCorrection({ checkpoint }: Run, { failure, fix }: Fault): v
 
 /** What the model must do again, if anything. */
 export function faultIn(
-  { instance }: Run,
+  { instance }: TurnRun,
   { content, stopReason, callCutOff }: ModelReply,
 ): Fault | undefined {
   const hasCalls = content.some((block) => block.type === 'tool-call');

@@ -1,16 +1,17 @@
 // How a turn enters the model's history, and how it leaves it fit for the next.
-import { NOT_RUN, setResult } from './tool-calls/results.ts';
-import { settleFailed } from './tool-calls/settle.ts';
-import { errorResult, shorten, startsExchange, textBlock } from '../../models/history.ts';
 import { keyOf } from '../../core/keys.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
-import { approvalIn, waitingNote } from '../../turn/pauses.ts';
-import type { Run } from '../../turn/turn-run.ts';
+import { shorten } from '../../core/text.ts';
+import { errorResult, startsExchange, textBlock } from '../../models/history.ts';
+import { approvalIn } from '../../turn/pauses.ts';
+import type { Call, SavedMessage, SessionData } from '../../turn/session/session-data.ts';
+import type { TurnRun } from '../../turn/turn-run.ts';
 import { saveContent } from './save-content.ts';
-import type { Call, SavedMessage, SessionData } from '../../turn/session/session.ts';
+import { NOT_RUN, noteWaiting } from './tool-calls/results.ts';
+import { settleFailed } from './tool-calls/settle.ts';
 import { trimHistory } from './trim-history.ts';
 
-async function callerContent(run: Run): Promise<SavedMessage['content']> {
+async function callerContent(run: TurnRun): Promise<SavedMessage['content']> {
   const { parts, referencedTasks, acceptedOutputModes } = run.request;
   const notes = referencedTasks.map(
     ({ id, state, text }) =>
@@ -22,7 +23,7 @@ async function callerContent(run: Run): Promise<SavedMessage['content']> {
   return [...(await saveContent(run, parts, 'caller')), ...notes.map(textBlock)];
 }
 
-export async function openExchange(run: Run, isSecret: boolean): Promise<void> {
+export async function openExchange(run: TurnRun, isSecret: boolean): Promise<void> {
   const { session, checkpoint } = run;
   // A caller may send credentials in its answer, though it should not. The model never sees those.
   const content = isSecret
@@ -37,7 +38,7 @@ export async function openExchange(run: Run, isSecret: boolean): Promise<void> {
 }
 
 /** Puts the paused calls back at the end of the history, and applies the caller's answer to them. */
-export async function resumeExchange(run: Run, calls: Call[], isSecret: boolean): Promise<void> {
+export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: boolean): Promise<void> {
   const { request, checkpoint } = run;
   const { messages } = run.session.data;
   const answer = isSecret ? [] : await callerContent(run);
@@ -66,7 +67,7 @@ export async function resumeExchange(run: Run, calls: Call[], isSecret: boolean)
     const isApproval = call.pause?.kind === 'approval';
     const approved = isApproval ? approvalIn(request, call) : true;
     if (approved === undefined) {
-      setResult(run, call, waitingNote(call), false);
+      noteWaiting(run, call);
       continue;
     }
     delete call.pause;
@@ -82,7 +83,7 @@ export function noteUnfinished({ messages }: SessionData, how: string): void {
 }
 
 /** Removes an exchange that the model refuses, which would otherwise fail every later turn too. */
-export function dropExchange({ session, checkpoint }: Run): void {
+export function dropExchange({ session, checkpoint }: TurnRun): void {
   const { messages } = session.data;
   const dropped = messages.splice(checkpoint.firstMessage);
   const names = dropped.flatMap(({ content }) =>

@@ -1,10 +1,10 @@
 // The two tools that the loop itself gives a model.
 import { copyJson, type Json } from '../../core/content.ts';
-import { ASK_CALLER, FINAL_ANSWER } from '../../agent/agent-instance.ts';
 import type { ToolSpec } from '../../core/contracts/model.ts';
-import { oneTextField } from '../../core/one-text-field.ts';
-import type { Run } from '../../turn/turn-run.ts';
 import { specOf, type Tool } from '../../core/contracts/tool.ts';
+import { oneTextField } from '../../core/one-text-field.ts';
+import type { TurnRun } from '../../turn/turn-run.ts';
+import { ASK_CALLER, FINAL_ANSWER } from './loop-tool-names.ts';
 
 const askCaller: Tool<{ question: string }> = {
   name: ASK_CALLER,
@@ -15,12 +15,12 @@ const askCaller: Tool<{ question: string }> = {
   run: ({ question }, turn) => (turn.resumed ? "The caller's answer follows." : turn.askForInput(question)),
 };
 
-export function toolSpecs(run: Run): ToolSpec[] {
+export function toolSpecs(run: TurnRun): ToolSpec[] {
   const own = loopTools(run).map((tool) => ({ ...specOf(tool), reachesCaller: true }));
   return [...run.instance.tools.map(specOf), ...own];
 }
 
-export function loopTools({ instance, checkpoint }: Run): Tool[] {
+export function loopTools({ instance, checkpoint }: TurnRun): Tool[] {
   const { output, askCaller: mayAsk = true } = instance.behavior;
   const tools: Tool[] = mayAsk ? [askCaller] : [];
   if (output) {

@@ -1,15 +1,18 @@
 // The users' code around a model call, which shares one `turn`. Any of it may pause the task.
 import { textOf } from '../../core/content.ts';
-import { createTurn, heedEnding } from '../../turn/create-turn.ts';
-import { shorten, textBlock } from '../../models/history.ts';
-import { idOf } from '../../core/keys.ts';
-import { type OptionNames, warnOfUnknownFields } from '../../core/known-options.ts';
-import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
 import type { ModelReply, ModelRequest } from '../../core/contracts/model.ts';
-import { isPause, isResumedAt } from '../../turn/pauses.ts';
-import type { Run } from '../../turn/turn-run.ts';
-import type { HookState, Stage } from '../../turn/session/session.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { idOf } from '../../core/keys.ts';
+import type { OptionNames } from '../../core/known-options.ts';
+import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
+import { shorten } from '../../core/text.ts';
+import type { ModelCallHooks } from '../../models/call-model.ts';
+import { textBlock } from '../../models/history.ts';
+import { warnOfUnknownFields } from '../../telemetry/unknown-fields.ts';
+import { createTurn, heedEnding } from '../../turn/create-turn.ts';
+import { isPause, isResumedAt } from '../../turn/pauses.ts';
+import type { HookState, Stage } from '../../turn/session/session-data.ts';
+import type { TurnRun } from '../../turn/turn-run.ts';
 
 const REQUEST_FIELDS: OptionNames<ModelRequest> = {
   systemPrompt: true,
@@ -18,13 +21,13 @@ const REQUEST_FIELDS: OptionNames<ModelRequest> = {
   signal: true,
 };
 
-export class ModelHooks {
-  readonly #run: Run;
+export class ModelHooks implements ModelCallHooks {
+  readonly #run: TurnRun;
   readonly #state: HookState;
   readonly #turn: Turn;
   #stage: Stage = 'load';
 
-  constructor(run: Run) {
+  constructor(run: TurnRun) {
     this.#run = run;
     this.#state = run.checkpoint.hooks ??= { checkpoint: {} };
     this.#turn = createTurn(run, {

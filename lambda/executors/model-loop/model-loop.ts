@@ -1,34 +1,32 @@
 import { trace } from '@opentelemetry/api';
-import { log } from '../../telemetry/log.ts';
-import { failCall, NOT_RUN } from './tool-calls/results.ts';
-import { runToolCalls } from './tool-calls/tool-calls.ts';
 import { encodePart, textOf } from '../../core/content.ts';
-import { countCorrection, FAULTS, faultIn } from './corrections.ts';
-import { dropExchange } from './exchange.ts';
-import { errorResult, textBlock } from '../../models/history.ts';
-import { FINAL_ANSWER } from '../../agent/agent-instance.ts';
-import { idOf } from '../../core/keys.ts';
-import { loopTools } from './loop-tools.ts';
-import { callModel } from '../../models/call-model.ts';
-import { ModelHooks } from './model-hooks.ts';
 import { ModelError, type ModelReply, type ReplyBlock } from '../../core/contracts/model.ts';
+import type { Tool } from '../../core/contracts/tool.ts';
+import { TurnEnded, TurnStopped } from '../../core/errors.ts';
+import { idOf } from '../../core/keys.ts';
+import { callModel } from '../../models/call-model.ts';
+import { errorResult, textBlock } from '../../models/history.ts';
+import { log } from '../../telemetry/log.ts';
 import { tellCaller } from '../../turn/notes.ts';
 import { isPause, questionOf } from '../../turn/pauses.ts';
-import type { Run } from '../../turn/turn-run.ts';
-import type { Call, Outcome } from '../../turn/session/session.ts';
-import { TurnEnded, TurnStopped } from '../../core/errors.ts';
+import { type Call, type Outcome, textAnswer } from '../../turn/session/session-data.ts';
+import type { TurnRun } from '../../turn/turn-run.ts';
+import type { Executor } from '../executor.ts';
+import { countCorrection, faultIn, FAULTS } from './corrections.ts';
+import { dropExchange, openExchange, resumeExchange } from './exchange.ts';
+import { FINAL_ANSWER } from './loop-tool-names.ts';
+import { loopTools, toolSpecs } from './loop-tools.ts';
+import { ModelHooks } from './model-hooks.ts';
+import { failCall, NOT_RUN } from './tool-calls/results.ts';
+import { runToolCalls } from './tool-calls/tool-calls.ts';
 
-export function textAnswer(text: string): Outcome['answer'] {
-  return text ? [{ text, mediaType: 'text/plain' }] : [];
-}
-
-function handOverIfLate(run: Run): void {
+function handOverIfLate(run: TurnRun): void {
   run.signal.throwIfAborted();
   if (run.channel.timeIsShort()) throw new TurnStopped('handover');
 }
 
 /** Calls the model, streams its text, and adds that text to the answer. */
-async function step(run: Run, hooks: ModelHooks): Promise<ModelReply> {
+async function step(run: TurnRun, hooks: ModelHooks): Promise<ModelReply> {
   const { checkpoint, channel } = run;
   // With an output schema the answer is data, and the model's prose is for itself.
   const streams = !run.instance.behavior.output;
@@ -45,7 +43,7 @@ async function step(run: Run, hooks: ModelHooks): Promise<ModelReply> {
   };
   run.budget.takeStep();
   try {
-    const reply = await callModel(run, { hooks, onText, onRetry });
+    const reply = await callModel(run, { hooks, toolSpecs: () => toolSpecs(run), onText, onRetry });
     const texts = reply.content.filter((block) => block.type === 'text');
     if (reply.stopReason === 'filtered') {
       log.warn('A filter stopped the answer, so the task is rejected');
@@ -67,7 +65,7 @@ async function step(run: Run, hooks: ModelHooks): Promise<ModelReply> {
 }
 
 /** Adds the reply to the history, with a placeholder result for each call in it. */
-function recordReply({ session, checkpoint, request }: Run, content: ReplyBlock[]): void {
+function recordReply({ session, checkpoint, request }: TurnRun, content: ReplyBlock[]): void {
   const calls: Call[] = [];
   const blocks: ReplyBlock[] = content.flatMap((block): ReplyBlock[] => {
     if (block.type === 'text' && !block.text.trim()) return [];
@@ -89,7 +87,7 @@ function recordReply({ session, checkpoint, request }: Run, content: ReplyBlock[
 }
 
 /** How the turn ends after the current step's calls, unless it goes on. */
-function outcomeOfCalls(run: Run): Outcome | undefined {
+async function outcomeOfCalls(run: TurnRun): Promise<Outcome | undefined> {
   const { checkpoint } = run;
   const answer = textAnswer(checkpoint.answer);
   const paused = checkpoint.calls.filter((call) => call.status === 'paused');
@@ -100,7 +98,7 @@ function outcomeOfCalls(run: Run): Outcome | undefined {
   for (const call of ending
     ? checkpoint.calls.filter(({ name, status }) => name === FINAL_ANSWER && status === 'done')
     : [])
-    failCall(
+    await failCall(
       run,
       call,
       'Not delivered: another call was waiting for the caller. Answer again once it has ended.',
@@ -108,14 +106,14 @@ function outcomeOfCalls(run: Run): Outcome | undefined {
   return { ...questionOf(paused), answer };
 }
 
-async function alternate(run: Run, hooks: ModelHooks): Promise<Outcome> {
+async function alternate(run: TurnRun, hooks: ModelHooks): Promise<Outcome> {
   const { checkpoint, instance, session } = run;
   await hooks.loadToolSets();
 
   for (;;) {
     const answers = checkpoint.calls.filter(({ name, status }) => name === FINAL_ANSWER && status !== 'done');
     await runToolCalls(run, [...instance.tools, ...loopTools(run)]);
-    const outcome = outcomeOfCalls(run);
+    const outcome = await outcomeOfCalls(run);
     if (outcome) return outcome;
     if (instance.behavior.output && answers.some(({ invalid }) => invalid))
       countCorrection(run, FAULTS.noFittingAnswer);
@@ -140,7 +138,7 @@ async function alternate(run: Run, hooks: ModelHooks): Promise<Outcome> {
 }
 
 /** Alternates model calls and tool calls, from wherever the checkpoint stands. */
-export async function runModelLoop(run: Run): Promise<Outcome> {
+async function runModelLoop(run: TurnRun): Promise<Outcome> {
   const { checkpoint, instance } = run;
   trace.getActiveSpan()?.setAttributes({
     'gen_ai.provider.name': instance.model.provider,
@@ -156,4 +154,15 @@ export async function runModelLoop(run: Run): Promise<Outcome> {
       answer: textAnswer(checkpoint.answer),
     };
   }
+}
+
+/** Runs a turn with a model, which may call these tools. */
+export function modelLoopExecutor(tools: Tool[]): Executor {
+  return {
+    begin: (run, { calls, isSecret }) =>
+      calls ? resumeExchange(run, calls, isSecret) : openExchange(run, isSecret),
+    run: runModelLoop,
+    cancel: (call, context) =>
+      tools.find(({ name }) => name === call.name)?.onCancel?.(call.checkpoint, context),
+  };
 }

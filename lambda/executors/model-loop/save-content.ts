@@ -1,13 +1,13 @@
-import { toModelContent } from '../../models/attachments/to-model-content.ts';
 import type { Part } from '../../core/content.ts';
 import type { TextBlock } from '../../core/contracts/model.ts';
+import { toModelContent } from '../../models/attachments/to-model-content.ts';
 import { tellOfLeftOut } from '../../turn/notes.ts';
-import type { Run } from '../../turn/turn-run.ts';
-import type { SavedMedia } from '../../turn/session/session.ts';
+import type { SavedMedia } from '../../turn/session/session-data.ts';
+import type { TurnRun } from '../../turn/turn-run.ts';
 
 /** Turns parts into history blocks, with images and documents stored beside the session. */
 export async function saveContent(
-  run: Run,
+  run: TurnRun,
   parts: Part[],
   from: 'caller' | 'tool',
 ): Promise<(TextBlock | SavedMedia)[]> {

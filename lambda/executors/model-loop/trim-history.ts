@@ -1,5 +1,4 @@
 // Keeps a conversation within `limits.historyTokens`.
-import { log } from '../../telemetry/log.ts';
 import {
   estimateTokens,
   newestExchanges,
@@ -9,15 +8,16 @@ import {
   withoutFiles,
   withShortResults,
 } from '../../models/history.ts';
+import { log } from '../../telemetry/log.ts';
 import { tellOfLeftOut } from '../../turn/notes.ts';
-import type { Run } from '../../turn/turn-run.ts';
-import type { SavedMedia, SavedMessage } from '../../turn/session/session.ts';
+import type { SavedMedia, SavedMessage } from '../../turn/session/session-data.ts';
+import type { TurnRun } from '../../turn/turn-run.ts';
 
 /** Of a text file or a tool's result that is cut. */
 const KEPT_CHARACTERS = 2000;
 
 /** Gives up old text files first, then old turns, and last the bulk of the latest turn. */
-export function trimHistory({ session: { data }, checkpoint, instance }: Run): void {
+export function trimHistory({ session: { data }, checkpoint, instance }: TurnRun): void {
   const { historyTokens } = instance.limits;
   const before = data.messages.length;
   if (estimateTokens(data.messages) <= historyTokens) return;

@@ -1,7 +1,7 @@
 import middy from '@middy/core';
 import type { APIGatewayProxyEvent, StreamifyHandler } from 'aws-lambda';
-import type { GatewayIdentity } from '../../http/auth/authenticator.ts';
 import { ReaderStalled } from '../../core/watched-body.ts';
+import type { GatewayIdentity } from '../../http/auth/authenticator.ts';
 import { log } from '../../telemetry/log.ts';
 import { record } from '../../telemetry/metrics.ts';
 import { fromGatewayEvent } from './gateway-request.ts';

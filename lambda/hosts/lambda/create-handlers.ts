@@ -1,16 +1,15 @@
 import type { APIGatewayProxyEvent, StreamifyHandler } from 'aws-lambda';
 import { isAgent } from '../../agent/define-agent.ts';
-import { createHttpApp } from '../../http/app.ts';
 import type { AuthConfig } from '../../http/auth/config.ts';
 import type { jwtAuthenticator } from '../../http/auth/jwt.ts';
 import type { kmsSigner } from '../../http/card/kms-signer.ts';
 import { createAwsBackend } from '../../stores/aws/aws-backend.ts';
-import { createTaskService } from '../../tasks/task-service.ts';
-import { flushTelemetry, startTelemetry } from '../../telemetry/lifecycle.ts';
+import { flushTelemetry } from '../../telemetry/lifecycle.ts';
 import { remoteWorkspaces } from '../../workspace/remote.ts';
+import { assembleServer } from '../assemble-server.ts';
+import { optionalJson, optionalNumber, required } from '../environment.ts';
 import { apiHandler } from './api.ts';
 import { configuredAuthenticator } from './auth/configured-authenticator.ts';
-import { optionalJson, optionalNumber, required } from './environment.ts';
 import { type WorkerHandler, workerHandler } from './worker.ts';
 
 export interface Handlers {
@@ -32,7 +31,6 @@ export async function createHandlers(
 ): Promise<Handlers> {
   if (!isAgent(agent)) throw new TypeError("The entry file's default export must come from defineAgent().");
   const { A2A_SESSIONS_PREFIX, A2A_WORKSPACE_FUNCTION, A2A_PUBLIC_URL, A2A_BASE_PATH } = process.env;
-  await startTelemetry();
 
   const queueUrl = required('A2A_QUEUE_URL');
   const stores = createAwsBackend({
@@ -41,7 +39,7 @@ export async function createHandlers(
     sessionsPrefix: A2A_SESSIONS_PREFIX,
     queueUrl,
   });
-  const tasks = createTaskService({
+  const { tasks, http } = await assembleServer({
     agent,
     backend: {
       ...stores,
@@ -50,13 +48,6 @@ export async function createHandlers(
     serverId: required('A2A_SERVER_ID'),
     retentionDays: optionalNumber('A2A_RETENTION_DAYS'),
     fileRetentionDays: optionalNumber('A2A_FILE_RETENTION_DAYS'),
-    leaseSeconds: optionalNumber('A2A_LEASE_SECONDS'),
-  });
-  await tasks.ready;
-
-  const app = createHttpApp({
-    agent,
-    tasks,
     authenticator: configuredAuthenticator(
       JSON.parse(required('A2A_AUTH')) as AuthConfig[],
       features.jwtAuthenticator,
@@ -64,13 +55,12 @@ export async function createHandlers(
     publicUrl: A2A_PUBLIC_URL,
     signer: features.kmsSigner?.(required('A2A_SIGNING_KEYS').split(',')),
     cors: optionalJson('A2A_CORS'),
-    keepAliveSeconds: optionalNumber('A2A_KEEP_ALIVE_SECONDS'),
   });
 
   // A turn outlives its response when the client leaves, and Lambda freezes whatever is not awaited.
   const lifecycle = { before: refreshSecrets, settle: () => tasks.idle().finally(flushTelemetry) };
   return {
-    api: apiHandler({ ...lifecycle, basePath: A2A_BASE_PATH ?? '', fetch: (...call) => app.fetch(...call) }),
+    api: apiHandler({ ...lifecycle, basePath: A2A_BASE_PATH ?? '', fetch: (...call) => http.fetch(...call) }),
     worker: workerHandler({ ...lifecycle, queueUrl, wake: (...call) => tasks.wake(...call) }),
   };
 }

@@ -1,5 +1,5 @@
 import { log } from '../../telemetry/log.ts';
-import { optionalJson } from './environment.ts';
+import { optionalJson } from '../environment.ts';
 import { readSecret } from './secrets-manager.ts';
 
 const FRESH_MS = 5 * 60_000;

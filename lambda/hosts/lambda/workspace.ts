@@ -1,9 +1,9 @@
 import type { Context } from 'aws-lambda';
 import { log } from '../../telemetry/log.ts';
+import { sweep, type SweepReport } from '../../workspace/files/sweep.ts';
 import { quotaFromEnvironment } from '../../workspace/limits.ts';
 import { serveRequest } from '../../workspace/operations.ts';
 import { SWEEP_EVENT, type WorkspaceReply, type WorkspaceRequest } from '../../workspace/protocol.ts';
-import { sweep, type SweepReport } from '../../workspace/files/sweep.ts';
 
 const SWEEP_RESERVE_MS = 20_000;
 

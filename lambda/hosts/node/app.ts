@@ -1,12 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { IncomingMessage } from 'node:http';
 import { type Agent, isAgent } from '../../agent/define-agent.ts';
-import { refuseUnknownOptions } from '../../core/known-options.ts';
-import { OUTBOUND_OPTIONS } from '../../agent/option-names.ts';
 import type { ContextPool } from '../../agent/pool.ts';
-import { createHttpApp } from '../../http/app.ts';
-import { createTaskService } from '../../tasks/task-service.ts';
-import { flushTelemetry, startTelemetry } from '../../telemetry/lifecycle.ts';
+import { refuseUnknownOptions } from '../../core/known-options.ts';
+import { OUTBOUND_OPTIONS } from '../../outbound/outbound.ts';
+import { flushTelemetry } from '../../telemetry/lifecycle.ts';
+import { assembleServer } from '../assemble-server.ts';
 import { type NodeListener, toNodeListener } from './listen.ts';
 import { type Mount, mountOf } from './mount.ts';
 import { openStorage } from './open-storage.ts';
@@ -49,7 +48,6 @@ export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: str
   const requestBase = new AsyncLocalStorage<string>();
   let knownBase = options.publicUrl ? mount.baseUrl(options.publicUrl) : ownUrl;
 
-  await startTelemetry();
   const storage = await openStorage({
     ...options,
     serverId,
@@ -57,30 +55,20 @@ export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: str
     baseUrl: () => requestBase.getStore() ?? knownBase ?? mount.baseUrl('http://localhost'),
   });
 
-  let tasks, http;
-  try {
-    tasks = createTaskService({
-      agent,
-      backend: storage.backend,
-      serverId,
-      retentionDays,
-      outbound,
-      pool: options.pool,
-      leaseSeconds: Number(process.env.A2A_LEASE_SECONDS) || undefined,
-    });
-    await tasks.ready;
-    http = createHttpApp({
-      agent,
-      tasks,
-      authenticator: auth,
-      signer: options.signer,
-      cors: options.cors,
-      keepAliveSeconds: Number(process.env.A2A_KEEP_ALIVE_SECONDS) || undefined,
-    });
-  } catch (error) {
+  const { tasks, http } = await assembleServer({
+    agent,
+    backend: storage.backend,
+    serverId,
+    retentionDays,
+    outbound,
+    pool: options.pool,
+    authenticator: auth,
+    signer: options.signer,
+    cors: options.cors,
+  }).catch(async (error: unknown) => {
     await storage.close();
     throw error;
-  }
+  });
 
   const stopping = new AbortController();
   const wake = (message: string): Promise<void> => tasks.wake(message, {});

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
+import type { Storage, StorageSettings } from '../../stores/storage.ts';
 import type { Backend } from '../../tasks/ports.ts';
 import type { A2AAppOptions } from './options.ts';
-import type { Storage, StorageSettings } from '../../stores/storage.ts';
 
 const REQUIRED_PORTS = ['tasks', 'pushConfigs', 'files', 'sessions', 'queue'] as const;
 

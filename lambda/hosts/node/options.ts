@@ -1,29 +1,11 @@
-import type { OptionNames } from '../../core/known-options.ts';
 import type { ContextPool } from '../../agent/pool.ts';
-import type { AwsCredentials } from '../../client/options.ts';
+import type { OptionNames } from '../../core/known-options.ts';
 import type { Authenticator } from '../../http/auth/authenticator.ts';
 import type { CardSigner } from '../../http/card/signing.ts';
 import type { CorsOptions } from '../../http/cors.ts';
 import type { OutboundPolicy } from '../../outbound/outbound.ts';
+import type { AwsStores } from '../../stores/aws/aws-stores.ts';
 import type { Backend } from '../../tasks/ports.ts';
-
-/** The stores of a deployed `A2AServer`, or your own with the same table keys. */
-export interface AwsStores {
-  tableName: string;
-  bucketName: string;
-  /** This process polls the queue, beside any other instance or worker function. */
-  queueUrl: string;
-  /** @default 'a2a/contexts/' */
-  sessionsPrefix?: string;
-  /** The function that keeps workspaces on EFS. @default workspaces are folders on this machine */
-  workspaceFunction?: string;
-  /** An emulator's address. @default AWS */
-  endpoint?: string;
-  /** @default the AWS SDK's own choice */
-  region?: string;
-  /** @default the AWS SDK's own chain */
-  credentials?: AwsCredentials | (() => Promise<AwsCredentials>);
-}
 
 export interface A2AAppOptions {
   /** Decides who is calling. `openAuthenticator()` lets anyone in. */

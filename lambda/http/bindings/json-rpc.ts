@@ -1,11 +1,11 @@
-import { deliver, failureReply, type Framing, type Started } from './delivery.ts';
 import { Failure } from '../failures.ts';
+import type { Reply } from '../reply.ts';
 import { InexactNumber } from '../requests/json-numbers.ts';
 import { negotiateVersion, type Version } from '../requests/negotiation.ts';
-import { type Exchange, isOperation, OPERATIONS, start } from './operations.ts';
 import { isObject } from '../requests/proto-json.ts';
 import { readJson } from '../requests/read-json.ts';
-import type { Reply } from '../reply.ts';
+import { deliver, failureReply, type Framing, type Started } from './delivery.ts';
+import { type Exchange, isOperation, OPERATIONS, start } from './operations.ts';
 
 type RequestId = string | number | InexactNumber | null;
 

@@ -1,6 +1,6 @@
 import type { CardOptions } from '../../agent/options.ts';
-import { Refusal } from '../../tasks/refusal.ts';
 import type { SendRequest, WirePart } from '../../core/wire.ts';
+import { Refusal } from '../../tasks/refusal.ts';
 
 /** Holds a message to the media types that the agent named. Where it named none, anything goes. */
 export function checkModes(request: SendRequest, agent: CardOptions): SendRequest {

@@ -1,9 +1,7 @@
 import type { AgentOptions } from '../../agent/options.ts';
-import { Refusal } from '../../tasks/refusal.ts';
-import type { Call, TaskService } from '../../tasks/operations.ts';
 import type { NewPushConfig, PushConfig, SendRequest } from '../../core/wire.ts';
-import type { Started } from './delivery.ts';
-import { checkModes } from './media-modes.ts';
+import type { OperationCall, TaskService } from '../../tasks/operations.ts';
+import { Refusal } from '../../tasks/refusal.ts';
 import {
   activeExtensions,
   checkRequiredExtensions,
@@ -12,13 +10,15 @@ import {
 } from '../requests/negotiation.ts';
 import { parseParams as parse } from '../requests/proto-json.ts';
 import * as requests from '../requests/schemas.ts';
+import type { Started } from './delivery.ts';
+import { checkModes } from './media-modes.ts';
 
 /** One authenticated request, with all that is needed to serve it. */
 export interface Exchange {
   request: Request;
   agent: AgentOptions;
   tasks: TaskService;
-  call: Call;
+  call: OperationCall;
   extendedCard(): Promise<object>;
   keepAliveMs: number;
   /** Tells the trace which operation this is, once that is known. */

@@ -1,10 +1,10 @@
-import { deliver, type Framing } from './delivery.ts';
 import { Failure } from '../failures.ts';
+import type { Reply } from '../reply.ts';
 import { negotiateVersion } from '../requests/negotiation.ts';
-import { type Exchange, type OperationName, OPERATIONS, start } from './operations.ts';
 import { isObject } from '../requests/proto-json.ts';
 import { readJson } from '../requests/read-json.ts';
-import type { Reply } from '../reply.ts';
+import { deliver, type Framing } from './delivery.ts';
+import { type Exchange, type OperationName, OPERATIONS, start } from './operations.ts';
 
 const A2A_JSON = 'application/a2a+json';
 

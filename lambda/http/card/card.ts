@@ -1,7 +1,7 @@
-import { namedApart } from '../../agent/tools/named-apart.ts';
 import type { AgentOptions, Skill } from '../../agent/options.ts';
-import { isOpen } from '../auth/open.ts';
+import { namedApart } from '../../agent/tools/named-apart.ts';
 import type { Authenticator } from '../auth/authenticator.ts';
+import { isOpen } from '../auth/open.ts';
 
 /** An agent card as ProtoJSON. */
 export type Card = Record<string, unknown>;

@@ -3,10 +3,10 @@ import type { AgentOptions } from '../../agent/options.ts';
 import type { Caller } from '../../core/contracts/turn.ts';
 import { Refusal } from '../../tasks/refusal.ts';
 import { log } from '../../telemetry/log.ts';
-import { ANONYMOUS } from '../auth/open.ts';
 import type { Authenticator } from '../auth/authenticator.ts';
-import { requestedVersion } from '../requests/negotiation.ts';
+import { ANONYMOUS } from '../auth/open.ts';
 import { jsonReply, type Reply } from '../reply.ts';
+import { requestedVersion } from '../requests/negotiation.ts';
 import { buildCard, type Card, offersExtendedCard } from './card.ts';
 import { type CardSigner, cardSigning, KEY_SET_PATH } from './signing.ts';
 

@@ -1,7 +1,7 @@
 // What each operation accepts, read into the forms that the task layer takes.
 import * as z from 'zod/mini';
-import { MAX_REFERENCED_TASKS } from '../../tasks/limits.ts';
 import type { ListTasksRequest, SendRequest, WireMessage, WirePart } from '../../core/wire.ts';
+import { MAX_REFERENCED_TASKS } from '../../tasks/limits.ts';
 import { LIMITS } from './limits.ts';
 import { base64, enumeration, flag, integer, json, list, message, struct, text } from './proto-json.ts';
 

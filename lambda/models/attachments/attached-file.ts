@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
-import { createOutbound, type OutboundPolicy, OutboundRefused } from '../../outbound/outbound.ts';
 import type { Part } from '../../core/content.ts';
 import { TurnEnded } from '../../core/errors.ts';
+import { createOutbound, type OutboundPolicy, OutboundRefused } from '../../outbound/outbound.ts';
 
 export interface AttachedFile {
   /** As the caller gave it; else the last segment of its URL; else `attachment`. */

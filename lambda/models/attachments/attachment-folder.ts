@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
+import type { Workspace } from '../../core/contracts/workspace.ts';
 import { WorkspaceError } from '../../workspace/limits.ts';
-import type { Workspace } from '../../core/contracts/turn.ts';
 import type { AttachedFile } from './attached-file.ts';
 
 /** The shell and Python tools work in `shell/`, so they see this folder as `attachments/`. */

@@ -1,6 +1,6 @@
+import { isUtf8 } from 'node:buffer';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { imageDimensionsFromData } from 'image-dimensions';
-import { isUtf8 } from 'node:buffer';
 import type { MediaBlock } from '../../core/contracts/model.ts';
 import type { AttachedFile } from './attached-file.ts';
 import { MAX_IMAGE_SIDE } from './media-limits.ts';

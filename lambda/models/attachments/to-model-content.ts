@@ -1,9 +1,9 @@
-import type { OutboundPolicy } from '../../outbound/outbound.ts';
 import { type Part, textOf } from '../../core/content.ts';
 import type { MediaBlock, TextBlock } from '../../core/contracts/model.ts';
-import type { LeftOutFile } from '../../turn/notes.ts';
+import type { Workspace } from '../../core/contracts/workspace.ts';
 import { TurnEnded } from '../../core/errors.ts';
-import type { Workspace } from '../../core/contracts/turn.ts';
+import type { OutboundPolicy } from '../../outbound/outbound.ts';
+import type { LeftOutFile } from '../../turn/notes.ts';
 import { type AttachedFile, AttachmentReader, refuse } from './attached-file.ts';
 import { AttachmentFolder } from './attachment-folder.ts';
 import type { Identified } from './identify.ts';

@@ -1,7 +1,7 @@
 import type { ConverseStreamRequest, OutputConfig, Tool } from '@aws-sdk/client-bedrock-runtime';
-import { log } from '../../telemetry/log.ts';
 import type { Metadata } from '../../core/content.ts';
 import type { ModelRequest, ToolSpec } from '../../core/contracts/model.ts';
+import { log } from '../../telemetry/log.ts';
 import { toConverseMessages } from './converse-messages.ts';
 import { type ModelTraits, traitsOf } from './model-traits.ts';
 import type { Settings } from './settings.ts';

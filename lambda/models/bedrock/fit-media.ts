@@ -1,5 +1,5 @@
-import { MediaAllowance } from '../attachments/media-limits.ts';
 import type { MediaBlock, ModelMessage, TextBlock } from '../../core/contracts/model.ts';
+import { MediaAllowance } from '../attachments/media-limits.ts';
 
 type Block = ModelMessage['content'][number];
 

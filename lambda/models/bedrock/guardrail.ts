@@ -1,8 +1,8 @@
 // What a guardrail decided, and its check of the tool inputs that reach the caller, which Converse skips.
 import type { GuardrailAssessment } from '@aws-sdk/client-bedrock-runtime';
-import { log } from '../../telemetry/log.ts';
 import type { Json } from '../../core/content.ts';
 import type { ModelReply, ModelRequest, ReplyBlock } from '../../core/contracts/model.ts';
+import { log } from '../../telemetry/log.ts';
 import type { Connection } from './connection.ts';
 import type { BedrockGuardrail } from './options.ts';
 

@@ -5,7 +5,6 @@ import type {
   GuardrailTraceAssessment,
   TokenUsage,
 } from '@aws-sdk/client-bedrock-runtime';
-import { log } from '../../telemetry/log.ts';
 import type { Json } from '../../core/content.ts';
 import type {
   ModelReply,
@@ -15,6 +14,7 @@ import type {
   TextBlock,
   Usage,
 } from '../../core/contracts/model.ts';
+import { log } from '../../telemetry/log.ts';
 import { onlyMasked } from './guardrail.ts';
 import { claim } from './request-names.ts';
 

@@ -1,6 +1,7 @@
 // Checks the options of `bedrock()`, and chooses the model where they name none.
+import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
 import { log } from '../../telemetry/log.ts';
-import { type OptionNames, refuseUnknownOptions, warnOfUnknownFields } from '../../core/known-options.ts';
+import { warnOfUnknownFields } from '../../telemetry/unknown-fields.ts';
 import { DEFAULT_MODEL_ID, DEFAULT_MODEL_VARIABLE, PREVIOUS_DEFAULT_MODEL_ID } from './default-model.ts';
 import type { BedrockGuardrail, BedrockOptions } from './options.ts';
 

@@ -1,12 +1,12 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
-import { createAwsBackend } from './aws-backend.ts';
+import { sweep } from '../../workspace/files/sweep.ts';
 import { localWorkspaces } from '../../workspace/local.ts';
 import { remoteWorkspaces } from '../../workspace/remote.ts';
-import { sweep } from '../../workspace/files/sweep.ts';
-import type { AwsStores } from '../../hosts/node/options.ts';
-import { pollQueue } from './poll-queue.ts';
 import { startSweeping } from '../retention.ts';
 import type { Storage, StorageSettings } from '../storage.ts';
+import { createAwsBackend } from './aws-backend.ts';
+import type { AwsStores } from './aws-stores.ts';
+import { pollQueue } from './poll-queue.ts';
 
 export function openAwsStorage(
   stores: AwsStores,

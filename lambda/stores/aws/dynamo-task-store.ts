@@ -6,7 +6,7 @@ import {
   QueryCommand,
   type QueryCommandInput,
 } from '@aws-sdk/client-dynamodb';
-import { FORMAT } from '../../core/record-format.ts';
+import type { WireState } from '../../core/wire.ts';
 import type {
   LogRecord,
   SummaryCursor,
@@ -15,15 +15,15 @@ import type {
   TaskSummary,
   VersionedRecord,
 } from '../../tasks/ports.ts';
-import type { WireState } from '../../core/wire.ts';
 import { DynamoTable, IF_ABSENT, type Item, itemKey, versionedOf } from './dynamo-table.ts';
 import { TABLE_SCHEMA } from './table-schema.ts';
 
 const BATCH_GET_KEYS = 100;
 const BATCH_GET_ATTEMPTS = 6;
+const SUMMARY_FORMAT = 1;
 // A newer release's summary is neither listed nor overwritten. `format` is a reserved word.
 const FORMAT_NAME = { '#format': 'format' };
-const FORMAT_VALUE = { N: String(FORMAT) };
+const FORMAT_VALUE = { N: String(SUMMARY_FORMAT) };
 
 // Numbers are padded because sort keys are compared as text.
 const logPartition = (task: string): string => `log#${task}`;

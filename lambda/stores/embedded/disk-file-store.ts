@@ -2,12 +2,12 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { watchedBytes } from '../../core/watched-body.ts';
+import type { FileStore } from '../../tasks/ports.ts';
+import { log } from '../../telemetry/log.ts';
 import { contentDisposition } from '../content-disposition.ts';
 import type { Database } from './database/database.ts';
 import { whileInPlace } from './guard-files.ts';
 import { replaceFile } from './replace-file.ts';
-import type { FileStore } from '../../tasks/ports.ts';
-import { log } from '../../telemetry/log.ts';
 
 const URL_LIFETIME_SECONDS = 3600;
 const KEY = /^[\da-f]+\/[\da-f]+$/;

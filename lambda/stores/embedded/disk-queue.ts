@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { once } from 'node:events';
-import type { StoredWakeUp, WakeUpStore } from './wake-up-store.ts';
 import type { WakeUpQueue } from '../../tasks/ports.ts';
 import { log } from '../../telemetry/log.ts';
 import { MAX_CONCURRENT_WAKE_UPS, type WakeHandler } from '../storage.ts';
+import type { StoredWakeUp, WakeUpStore } from './wake-up-store.ts';
 
 const MAX_RETRY_SECONDS = 60;
 

@@ -1,18 +1,18 @@
 import { join } from 'node:path';
+import { sweep } from '../../workspace/files/sweep.ts';
+import { localWorkspaces } from '../../workspace/local.ts';
+import { startSweeping, sweepFiles, unusedSince } from '../retention.ts';
+import type { Storage, StorageSettings } from '../storage.ts';
+import { createDataFolder } from './data-folder.ts';
 import { removeExpired } from './database/expiry.ts';
+import { DiskFileStore } from './disk-file-store.ts';
+import { DiskQueue } from './disk-queue.ts';
+import { fileSessionStore } from './file-session-store.ts';
 import { guardSessions } from './guard-files.ts';
 import { openDatabase } from './open-database.ts';
 import { sqlitePushStore } from './push-store.ts';
 import { SqliteTaskStore } from './task-store.ts';
 import { sqliteWakeUpStore } from './wake-up-store.ts';
-import { fileSessionStore } from './file-session-store.ts';
-import { localWorkspaces } from '../../workspace/local.ts';
-import { sweep } from '../../workspace/files/sweep.ts';
-import { createDataFolder } from './data-folder.ts';
-import { DiskFileStore } from './disk-file-store.ts';
-import { DiskQueue } from './disk-queue.ts';
-import { startSweeping, sweepFiles, unusedSince } from '../retention.ts';
-import type { Storage, StorageSettings } from '../storage.ts';
 
 /**
  * Every store in one folder, which this process has to itself. Sessions and large parts are files beside the

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { inOrder } from '../../core/in-order.ts';
 import type { SessionStore, StoredObject } from '../../core/contracts/session-store.ts';
+import { inOrder } from '../../core/in-order.ts';
 import { replaceFile } from './replace-file.ts';
 
 async function read(path: string): Promise<StoredObject | undefined> {

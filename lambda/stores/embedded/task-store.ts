@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { withLeaseExpired } from '../../tasks/scheduling/context-locks.ts';
 import type {
   LogRecord,
   SummaryCursor,
@@ -8,6 +7,7 @@ import type {
   TaskSummary,
   VersionedRecord,
 } from '../../tasks/ports.ts';
+import { withLeaseExpired } from '../../tasks/scheduling/context-locks.ts';
 import type { Database, Value } from './database/database.ts';
 
 /** A summary of a later format is neither listed nor replaced. */

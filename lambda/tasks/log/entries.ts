@@ -1,8 +1,8 @@
 // The stored form of a task: a log of these entries. Changing a field's meaning needs a new format version.
 import type { Metadata } from '../../core/content.ts';
-import type { SettledState } from '../../core/contracts/invokable.ts';
 import type { Usage } from '../../core/contracts/model.ts';
 import type { Caller } from '../../core/contracts/turn.ts';
+import type { SettledState } from '../../core/task-state.ts';
 import type { WireArtifact, WireMessage, WirePart } from '../../core/wire.ts';
 
 /** A part too large to send inline names a file, and is given a fresh URL on every read. */

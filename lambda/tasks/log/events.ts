@@ -1,8 +1,6 @@
 // What each log entry means on the wire. Every stream derives its events here, so all see the same ones.
-import { type TaskState, wireState } from '../../core/contracts/invokable.ts';
 import { idOf } from '../../core/keys.ts';
-import type { AgentOptions } from '../../agent/options.ts';
-import type { Entry, StoredPart, TaskHeader } from './entries.ts';
+import { type TaskState, wireState } from '../../core/task-state.ts';
 import type {
   ArtifactUpdateEvent,
   StatusUpdate,
@@ -11,6 +9,8 @@ import type {
   WireState,
   WireStatus,
 } from '../../core/wire.ts';
+import type { TaskOptions } from '../task-options.ts';
+import type { Entry, StoredPart, TaskHeader } from './entries.ts';
 
 /** Its artifact may still name stored files. */
 export type TaskEvent = { statusUpdate: StatusUpdate } | { artifactUpdate: ArtifactUpdateEvent };
@@ -48,7 +48,7 @@ export function eventsOf(
   entry: Entry,
   header: TaskHeader,
   turn: number,
-  textAs: AgentOptions['streamTextAs'] | 'whole' = 'artifact',
+  textAs: TaskOptions['streamTextAs'] | 'whole' = 'artifact',
 ): TaskEvent[] {
   const ids = { taskId: header.id, contextId: header.contextId };
   const update = (artifact: WireArtifact, append: boolean, lastChunk: boolean): TaskEvent => ({

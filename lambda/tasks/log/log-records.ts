@@ -1,11 +1,11 @@
 // An entry as the task store holds it: whole, or as an outline and the name of a file. 0.1.0 wrote no outline or index.
 import { randomUUID } from 'node:crypto';
-import { readRecord, writeRecord } from '../../core/record-format.ts';
-import { keyOf } from '../../core/keys.ts';
 import { fromStore, StoreUnavailable } from '../../core/errors.ts';
-import type { Change, Entry, LogIndex, Recap } from './entries.ts';
+import { keyOf } from '../../core/keys.ts';
+import { asStored, recordFormat } from '../../core/record-format.ts';
 import { MAX_ENTRY_BYTES } from '../limits.ts';
 import type { FileStore, LogRecord } from '../ports.ts';
+import type { Change, Entry, LogIndex, Recap } from './entries.ts';
 import type { TaskView } from './task-view.ts';
 
 type Content = Change & { at: number; recap?: Recap };
@@ -16,6 +16,8 @@ interface Filed {
   bytes?: number;
   outline?: Content;
 }
+
+const ENTRY_FORMAT = recordFormat<Stored>('task', { readers: { 1: asStored } });
 
 export class MissingEntry extends StoreUnavailable {}
 
@@ -32,7 +34,7 @@ export interface StoredEntry {
 }
 
 export function decodeRecord(files: FileStore, { position, body }: LogRecord): StoredEntry {
-  const { index, ...stored } = readRecord<Stored>('task', body);
+  const { index, ...stored } = ENTRY_FORMAT.read(body);
   const head = { position, expiresAt: stored.expiresAt, index };
   if (!('file' in stored)) {
     const bytes = Buffer.byteLength(body) - (JSON.stringify(stored.recap)?.length ?? 0);
@@ -43,7 +45,7 @@ export function decodeRecord(files: FileStore, { position, body }: LogRecord): S
   async function download(): Promise<Entry> {
     const content = await fromStore('read a large entry', () => files.get(file));
     if (!content) throw new MissingEntry('A large entry of the task is missing from the file store.');
-    return { ...readRecord<Content>('task', content), position, bytes: bytes ?? content.length };
+    return { ...(ENTRY_FORMAT.read(content) as Content), position, bytes: bytes ?? content.length };
   }
   let downloading: Promise<Entry> | undefined;
   return {
@@ -84,17 +86,17 @@ export async function encodeRecord(
 ): Promise<{ entry: Entry; record: LogRecord }> {
   const position = view.position + 1;
   const stamp = { writeId: randomUUID(), expiresAt: view.header.expiresAt };
-  const bytes = Buffer.byteLength(writeRecord({ ...stamp, at, ...change }));
+  const bytes = Buffer.byteLength(ENTRY_FORMAT.write({ ...stamp, at, ...change }));
   const { index, recap } = view.guideAfter({ ...change, position, at, bytes });
   const entry = { ...change, position, at, bytes, recap };
   const fits = (body: string): boolean => Buffer.byteLength(body) <= MAX_ENTRY_BYTES;
-  const whole = writeRecord({ ...stamp, at, ...change, recap, index });
+  const whole = ENTRY_FORMAT.write({ ...stamp, at, ...change, recap, index });
   if (fits(whole)) return { entry, record: { position, body: whole } };
 
   const file = `${view.key}/${keyOf(stamp.writeId)}`;
   await fromStore('save a large entry', () => files.put(file, Buffer.from(whole)));
   const pointer = { ...stamp, file, bytes, index };
   const outline = { ...withoutPayload(change), at, recap: recap && { ...recap, answer: undefined } };
-  const outlined = writeRecord({ ...pointer, outline });
-  return { entry, record: { position, body: fits(outlined) ? outlined : writeRecord(pointer) } };
+  const outlined = ENTRY_FORMAT.write({ ...pointer, outline });
+  return { entry, record: { position, body: fits(outlined) ? outlined : ENTRY_FORMAT.write(pointer) } };
 }

@@ -1,16 +1,16 @@
-import { keyOf } from '../../core/keys.ts';
 import type { Caller } from '../../core/contracts/turn.ts';
-import type { Core } from '../scheduling/task-engine.ts';
+import { keyOf } from '../../core/keys.ts';
 import { Refusal } from '../refusal.ts';
 import { type Shown, STATUS_ONLY } from './task-reader.ts';
+import type { TaskRecords } from './task-records.ts';
 import type { TaskOutline, TaskView } from './task-view.ts';
 
-export function ownerKeyOf({ serverId }: Core, caller: Caller): string {
+export function ownerKeyOf({ serverId }: TaskRecords, caller: Caller): string {
   return keyOf('owner', serverId, caller.id);
 }
 
 /** The caller is part of the key, so another caller's task cannot even be looked up. */
-export function taskKeyOf({ serverId }: Core, caller: Caller, taskId: string): string {
+export function taskKeyOf({ serverId }: TaskRecords, caller: Caller, taskId: string): string {
   return keyOf('task', serverId, caller.id, taskId);
 }
 
@@ -19,15 +19,15 @@ function found<Task>(task: Task | undefined): Task {
   return task;
 }
 
-export async function findTask(core: Core, caller: Caller, taskId: string): Promise<TaskView> {
-  return found(await core.reader.load(taskKeyOf(core, caller, taskId)));
+export async function findTask(records: TaskRecords, caller: Caller, taskId: string): Promise<TaskView> {
+  return found(await records.reader.load(taskKeyOf(records, caller, taskId)));
 }
 
 export async function readTask(
-  core: Core,
+  records: TaskRecords,
   caller: Caller,
   taskId: string,
   shown: Shown = STATUS_ONLY,
 ): Promise<TaskOutline> {
-  return found(await core.reader.read(taskKeyOf(core, caller, taskId), shown));
+  return found(await records.reader.read(taskKeyOf(records, caller, taskId), shown));
 }

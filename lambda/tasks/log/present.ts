@@ -1,15 +1,15 @@
 // Tasks and events as a caller receives them.
-import type { AgentOptions } from '../../agent/options.ts';
-import type { Core } from '../scheduling/task-engine.ts';
+import type { StreamResponse, WireTask } from '../../core/wire.ts';
+import type { TaskOptions } from '../task-options.ts';
 import type { Entry } from './entries.ts';
 import { answerArtifact, eventsOf } from './events.ts';
 import { withUrls } from './stored-parts.ts';
 import type { Shown } from './task-reader.ts';
+import type { TaskRecords } from './task-records.ts';
 import type { TaskOutline } from './task-view.ts';
-import type { StreamResponse, WireTask } from '../../core/wire.ts';
 
 export async function presentTask(
-  { backend }: Core,
+  { backend }: TaskRecords,
   view: TaskOutline,
   { historyLength = Infinity, includeArtifacts = true }: Shown = {},
 ): Promise<WireTask> {
@@ -32,10 +32,10 @@ export async function presentTask(
 }
 
 export function presentEvents(
-  { backend }: Core,
+  { backend }: TaskRecords,
   view: TaskOutline,
   entry: Entry,
-  textAs: AgentOptions['streamTextAs'] | 'whole',
+  textAs: TaskOptions['streamTextAs'] | 'whole',
 ): Promise<StreamResponse[]> {
   return Promise.all(
     eventsOf(entry, view.header, view.turn, textAs).map(async (event) => {

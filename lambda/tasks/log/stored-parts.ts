@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { encodePart, type Part } from '../../core/content.ts';
-import { keyOf } from '../../core/keys.ts';
 import { fromStore } from '../../core/errors.ts';
-import type { StoredPart } from './entries.ts';
+import { keyOf } from '../../core/keys.ts';
+import type { WireArtifact } from '../../core/wire.ts';
 import { MAX_FILE_BYTES, MAX_INLINE_PART_BYTES } from '../limits.ts';
 import type { FileStore } from '../ports.ts';
-import type { WireArtifact } from '../../core/wire.ts';
+import type { StoredPart } from './entries.ts';
 
 /** Moves a raw or data part that is too large for one event into the file store. */
 export async function storePart(files: FileStore, task: string, part: Part): Promise<StoredPart> {

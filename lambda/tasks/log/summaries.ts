@@ -1,10 +1,10 @@
 import { fromStore } from '../../core/errors.ts';
 import { log } from '../../telemetry/log.ts';
-import type { Core } from '../scheduling/task-engine.ts';
 import { deleteAfter } from './task-log.ts';
+import type { TaskRecords } from './task-records.ts';
 import type { TaskOutline } from './task-view.ts';
 
-export function saveSummary({ backend }: Core, view: TaskOutline): Promise<void> {
+export function saveSummary({ backend }: TaskRecords, view: TaskOutline): Promise<void> {
   const { key: task, header, status, position } = view;
   const { owner, contextKey: context, expiresAt } = header;
   const summary = {
@@ -20,8 +20,8 @@ export function saveSummary({ backend }: Core, view: TaskOutline): Promise<void>
 }
 
 /** For steps that must not fail over a summary. The task's next wake-up writes it again. */
-export function trySaveSummary(core: Core, view: TaskOutline): Promise<void> {
-  return saveSummary(core, view).catch((error: unknown) =>
+export function trySaveSummary(records: TaskRecords, view: TaskOutline): Promise<void> {
+  return saveSummary(records, view).catch((error: unknown) =>
     log.warn('A task summary is stale for now', { error }),
   );
 }

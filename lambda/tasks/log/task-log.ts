@@ -2,9 +2,9 @@ import { EventEmitter } from 'node:events';
 import { type Clock, DAY_MS } from '../../core/clock.ts';
 import { fromStore } from '../../core/errors.ts';
 import { record } from '../../telemetry/metrics.ts';
+import type { Backend } from '../ports.ts';
 import type { Change, Entry } from './entries.ts';
 import { decodeRecord, encodeRecord, type StoredEntry } from './log-records.ts';
-import type { Backend } from '../ports.ts';
 import type { TaskOutline, TaskView } from './task-view.ts';
 
 const OUTCOME_METRICS = {

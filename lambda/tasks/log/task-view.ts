@@ -1,6 +1,8 @@
-import { addUsage } from '../../turn/budget.ts';
-import type { SettledState, TaskState } from '../../core/contracts/invokable.ts';
-import type { Usage } from '../../core/contracts/model.ts';
+import { withChunk } from '../../core/content.ts';
+import { addUsage, type Usage } from '../../core/contracts/model.ts';
+import type { SettledState, TaskState } from '../../core/task-state.ts';
+import type { WireArtifact, WireMessage, WirePart, WireStatus } from '../../core/wire.ts';
+import { MAX_ENTRY_BYTES } from '../limits.ts';
 import type {
   Contents,
   Entry,
@@ -12,8 +14,6 @@ import type {
   TaskHeader,
 } from './entries.ts';
 import { answerArtifact, statusOf } from './events.ts';
-import { MAX_ENTRY_BYTES } from '../limits.ts';
-import type { WireArtifact, WireMessage, WirePart, WireStatus } from '../../core/wire.ts';
 
 /** One read unit of DynamoDB. Skipping less saves nothing. */
 const WORTH_SKIPPING_BYTES = 4096;
@@ -156,11 +156,7 @@ export class TaskView {
           route.wastedBytes += bytesOf(this.kept.filter((kept) => kept.artifactId === artifactId));
           this.kept = this.kept.filter((kept) => kept.artifactId !== artifactId);
         }
-        this.artifacts.set(artifactId, {
-          ...earlier,
-          ...artifact,
-          parts: [...(earlier?.parts ?? []), ...artifact.parts],
-        });
+        this.artifacts.set(artifactId, withChunk(earlier, artifact));
         this.kept.push({ position, bytes, kind: 'a', artifactId });
         break;
       }

@@ -1,15 +1,15 @@
-import { idOf, keyOf } from '../../core/keys.ts';
 import { StoreUnavailable } from '../../core/errors.ts';
-import type { Core } from '../scheduling/task-engine.ts';
-import { Refusal } from '../refusal.ts';
+import { idOf, keyOf } from '../../core/keys.ts';
+import type { NewPushConfig, PushConfig } from '../../core/wire.ts';
 import { MAX_WEBHOOKS } from '../limits.ts';
 import type { TaskOutline } from '../log/task-view.ts';
+import { Refusal } from '../refusal.ts';
+import type { PushDependencies } from './push-dependencies.ts';
 import { listWebhooks, writeWebhook } from './webhooks.ts';
-import type { NewPushConfig, PushConfig } from '../../core/wire.ts';
 
-export function checkWebhookUrl(core: Core, url: string, field: string, anyHost = false): void {
+export function checkWebhookUrl(push: PushDependencies, url: string, field: string, anyHost = false): void {
   try {
-    core.checkUrl(url, { anyHost });
+    push.checkUrl(url, { anyHost });
   } catch (error) {
     throw new Refusal('INVALID_PARAMS', (error as Error).message, field);
   }
@@ -17,7 +17,7 @@ export function checkWebhookUrl(core: Core, url: string, field: string, anyHost 
 
 /** Creates or replaces a webhook. A new one gets the entries after `cursor`; a replaced one keeps its place. */
 export async function saveWebhook(
-  core: Core,
+  push: PushDependencies,
   view: TaskOutline,
   given: NewPushConfig,
   cursor: number,
@@ -29,7 +29,7 @@ export async function saveWebhook(
     taskId: view.header.id,
   };
   for (let attempt = 0; attempt < 5; attempt++) {
-    const webhooks = await listWebhooks(core, view.key);
+    const webhooks = await listWebhooks(push, view.key);
     const existing = webhooks.find((webhook) => webhook.config.id === config.id);
     if (existing && !existing.gaveUpAt && JSON.stringify(existing.config) === JSON.stringify(config))
       return config;
@@ -47,25 +47,29 @@ export async function saveWebhook(
       notBefore: 0,
       version: existing?.version,
     };
-    if (await writeWebhook(core, view, webhook)) return config;
+    if (await writeWebhook(push, view, webhook)) return config;
   }
   throw new StoreUnavailable('Too many requests are changing this push config at once.');
 }
 
-export async function getPushConfig(core: Core, view: TaskOutline, id: string): Promise<PushConfig> {
-  const found = (await listWebhooks(core, view.key)).find(({ config }) => config.id === id);
+export async function getPushConfig(
+  push: PushDependencies,
+  view: TaskOutline,
+  id: string,
+): Promise<PushConfig> {
+  const found = (await listWebhooks(push, view.key)).find(({ config }) => config.id === id);
   if (!found) throw new Refusal('TASK_NOT_FOUND', 'The task has no such push config.');
   return found.config;
 }
 
 export async function listPushConfigs(
-  core: Core,
+  push: PushDependencies,
   view: TaskOutline,
   { pageSize, pageToken = '' }: { pageSize?: number; pageToken?: string },
 ): Promise<{ configs: PushConfig[]; nextPageToken: string }> {
   if (!/^([\da-f]{64})?$/.test(pageToken))
     throw new Refusal('INVALID_PARAMS', 'This page token was not issued here.', 'pageToken');
-  const rest = (await listWebhooks(core, view.key))
+  const rest = (await listWebhooks(push, view.key))
     .map(({ config }) => config)
     .filter(({ id }) => keyOf(id) > pageToken);
   const configs = rest.slice(0, pageSize || MAX_WEBHOOKS);

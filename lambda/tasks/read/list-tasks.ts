@@ -1,19 +1,19 @@
-import { UnreadableRecord } from '../../core/record-format.ts';
-import { contextKeyOf, keyOf } from '../../core/keys.ts';
-import { fromStore } from '../../core/errors.ts';
 import type { Caller } from '../../core/contracts/turn.ts';
+import { fromStore } from '../../core/errors.ts';
+import { contextKeyOf, keyOf } from '../../core/keys.ts';
+import { UnreadableRecord } from '../../core/record-format.ts';
+import type { ListTasksRequest, ListTasksResponse, WireTask } from '../../core/wire.ts';
 import { log } from '../../telemetry/log.ts';
-import type { Core } from '../scheduling/task-engine.ts';
-import { Refusal } from '../refusal.ts';
 import { MAX_PAGE_BYTES } from '../limits.ts';
 import { MissingEntry } from '../log/log-records.ts';
 import { ownerKeyOf } from '../log/ownership.ts';
-import type { SummaryCursor, SummaryFilter, TaskSummary } from '../ports.ts';
 import { presentTask } from '../log/present.ts';
 import { trySaveSummary } from '../log/summaries.ts';
 import type { FoundTask, Shown } from '../log/task-reader.ts';
+import type { SummaryCursor, SummaryFilter, TaskSummary } from '../ports.ts';
+import { Refusal } from '../refusal.ts';
 import { wakeIfStalled } from '../scheduling/handle-wake-up.ts';
-import type { ListTasksRequest, ListTasksResponse, WireTask } from '../../core/wire.ts';
+import type { TaskEngine } from '../scheduling/task-engine.ts';
 
 const PARALLEL_READS = 5;
 
@@ -42,17 +42,17 @@ function cursorOf(filter: SummaryFilter, token: string): PageCursor {
 
 /** The log is the truth, so a summary that has fallen behind is mended, and its task filtered afresh. */
 async function read(
-  core: Core,
+  engine: TaskEngine,
   summary: TaskSummary,
   found: FoundTask | undefined,
   request: ListTasksRequest,
 ): Promise<WireTask | undefined> {
   const view = await found?.read();
   if (!view) return undefined;
-  if (view.status.state !== summary.state) await trySaveSummary(core, view);
-  await wakeIfStalled(core, view);
+  if (view.status.state !== summary.state) await trySaveSummary(engine, view);
+  await wakeIfStalled(engine, view);
   if (request.status && request.status !== view.status.state) return undefined;
-  return presentTask(core, view, shownBy(request));
+  return presentTask(engine, view, shownBy(request));
 }
 
 function shownBy({ historyLength, includeArtifacts = false }: ListTasksRequest): Shown {
@@ -68,7 +68,7 @@ function skipUnreadable(error: unknown): undefined {
 
 /** Reads tasks until the page is full. It always takes one, and `taken` counts those that it left out too. */
 async function readPage(
-  core: Core,
+  engine: TaskEngine,
   summaries: TaskSummary[],
   request: ListTasksRequest,
 ): Promise<{ tasks: WireTask[]; taken: number }> {
@@ -77,7 +77,7 @@ async function readPage(
   while (taken < summaries.length) {
     const batch = summaries.slice(taken, taken + PARALLEL_READS);
     const found = await Promise.all(
-      batch.map(({ task }) => core.reader.find(task, shownBy(request)).catch(skipUnreadable)),
+      batch.map(({ task }) => engine.reader.find(task, shownBy(request)).catch(skipUnreadable)),
     );
     // What is known not to fit is not fetched.
     let expected = bytes;
@@ -85,7 +85,7 @@ async function readPage(
       (_, index) => (expected += found[index]?.bytes ?? 0) <= MAX_PAGE_BYTES || tasks.length + index === 0,
     );
     const reads = fitting.map((summary, index) =>
-      read(core, summary, found[index], request).catch(skipUnreadable),
+      read(engine, summary, found[index], request).catch(skipUnreadable),
     );
     for (const task of await Promise.all(reads)) {
       bytes += task ? Buffer.byteLength(JSON.stringify(task)) : 0;
@@ -99,20 +99,20 @@ async function readPage(
 }
 
 export async function listTasks(
-  core: Core,
+  engine: TaskEngine,
   request: ListTasksRequest,
   caller: Caller,
 ): Promise<ListTasksResponse> {
   const { contextId, status: state, statusTimestampAfter, pageToken, pageSize = 50 } = request;
   const filter: SummaryFilter = {
-    owner: ownerKeyOf(core, caller),
-    context: contextId && contextKeyOf(core.serverId, caller.id, contextId),
+    owner: ownerKeyOf(engine, caller),
+    context: contextId && contextKeyOf(engine.serverId, caller.id, contextId),
     state,
     updatedSince: statusTimestampAfter ? Date.parse(statusTimestampAfter) : undefined,
-    now: core.clock.now(),
+    now: engine.clock.now(),
   };
   const after = pageToken ? cursorOf(filter, pageToken) : undefined;
-  const store = core.backend.tasks;
+  const store = engine.backend.tasks;
   const summaries = await fromStore('list tasks', () => store.listSummaries(filter, pageSize + 1, after));
   const totalSize =
     after?.totalSize ??
@@ -121,7 +121,7 @@ export async function listTasks(
       : await fromStore('count tasks', () => store.countSummaries(filter)));
 
   const page = summaries.slice(0, pageSize);
-  const { tasks, taken } = await readPage(core, page, request);
+  const { tasks, taken } = await readPage(engine, page, request);
   tasks.sort((a, b) => Date.parse(b.status.timestamp) - Date.parse(a.status.timestamp));
   const last = taken < summaries.length ? page[taken - 1] : undefined;
   return { tasks, nextPageToken: last ? tokenOf(filter, { ...last, totalSize }) : '', pageSize, totalSize };

@@ -1,5 +1,4 @@
 // Clients refuse a large event, so one is sent as several that add up to it.
-import { MAX_EVENT_BYTES } from '../limits.ts';
 import type {
   ArtifactUpdateEvent,
   StatusUpdate,
@@ -7,6 +6,7 @@ import type {
   WirePart,
   WireTask,
 } from '../../core/wire.ts';
+import { MAX_EVENT_BYTES } from '../limits.ts';
 
 /** JSON needs at most six bytes for a character. */
 const TEXT_PIECE = /[^]{1,262144}/gu;

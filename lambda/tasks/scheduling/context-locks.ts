@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Clock, DAY_MS, sleep } from '../../core/clock.ts';
-import { readRecord, writeRecord } from '../../core/record-format.ts';
 import { fromStore, StoreUnavailable } from '../../core/errors.ts';
+import { asStored, recordFormat } from '../../core/record-format.ts';
 import { MAX_TURN_AGE_MS } from '../limits.ts';
 import type { TaskStore } from '../ports.ts';
 
@@ -28,6 +28,8 @@ export interface Lock {
   waiting: WaitingTurn[];
   lease?: { owner: string; expiresAt: number };
 }
+
+const LOCK_FORMAT = recordFormat<Lock>('lock', { readers: { 1: asStored } });
 
 /** A lock as it was read or written. */
 export interface SeenLock extends Lock {
@@ -68,7 +70,7 @@ export function placeOf(lock: Lock, turn: Pick<WaitingTurn, 'task' | 'turn'>): n
 function edited({ version: _, follows: __, ...before }: SeenLock, edits: Edit[]): Lock | undefined {
   const lock = structuredClone(before);
   for (const edit of edits) edit(lock);
-  return writeRecord(lock) === writeRecord(before) ? undefined : lock;
+  return LOCK_FORMAT.write(lock) === LOCK_FORMAT.write(before) ? undefined : lock;
 }
 
 export class ContextLocks {
@@ -85,7 +87,7 @@ export class ContextLocks {
   async read(context: string): Promise<SeenLock> {
     const stored = await fromStore('read the context lock', () => this.#store.readLock(context));
     return {
-      ...(stored ? readRecord<Lock>('lock', stored.body) : { waiting: [] }),
+      ...(stored ? LOCK_FORMAT.read(stored.body) : { waiting: [] }),
       version: stored?.version,
     };
   }
@@ -122,7 +124,7 @@ export class ContextLocks {
     for (let lost = 0; ; lost++) {
       const lock = edited(seen, batch.edits);
       if (!lock) return seen;
-      const [expected, record] = [seen.version, { version: randomUUID(), body: writeRecord(lock) }];
+      const [expected, record] = [seen.version, { version: randomUUID(), body: LOCK_FORMAT.write(lock) }];
       const expiry = this.#clock.now() + MAX_TURN_AGE_MS + DAY_MS;
       if (
         await fromStore('save the context lock', () =>
@@ -144,6 +146,6 @@ export class ContextLocks {
 
 /** For a single-process server that has restarted: whoever held the lease is known to be dead. */
 export function withLeaseExpired(body: string): string {
-  const { waiting } = readRecord<Lock>('lock', body);
-  return writeRecord({ waiting });
+  const { waiting } = LOCK_FORMAT.read(body);
+  return LOCK_FORMAT.write({ waiting });
 }

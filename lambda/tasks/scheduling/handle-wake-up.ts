@@ -1,21 +1,21 @@
-// Step 7: a wake-up sees that its task is moving.
+// A wake-up sees that its task is moving.
 import { randomUUID } from 'node:crypto';
-import { allEnded } from '../../core/promises.ts';
 import { StoreUnavailable } from '../../core/errors.ts';
+import { allEnded } from '../../core/promises.ts';
 import { log, withLogIds } from '../../telemetry/log.ts';
-import { findTurn, type Lock } from './context-locks.ts';
-import type { Core } from './task-engine.ts';
-import { join, rejectIfLeftOut } from './join.ts';
-import { Lease, removeSettled, wakeFirst } from './lease.ts';
-import { recordWakeUps, sendNextWakeUp } from './next-wake-ups.ts';
-import { openTurn } from '../open-turn.ts';
-import type { Invocation } from '../operations.ts';
-import { deliverPushes } from '../push/push-delivery.ts';
-import { runFirstTurn } from './lease-holder.ts';
+import { tellToolsOfCancel } from '../cancel/tell-tools.ts';
 import { saveSummary, trySaveSummary } from '../log/summaries.ts';
 import { STATUS_ONLY } from '../log/task-reader.ts';
 import type { TaskOutline } from '../log/task-view.ts';
-import { readWakeUp, type WakeUp } from '../wake-up-sender.ts';
+import type { Invocation } from '../operations.ts';
+import { deliverPushes } from '../push/push-delivery.ts';
+import { WAKE_UP_FORMAT, type WakeUp } from '../wake-up-sender.ts';
+import { findTurn, type Lock } from './context-locks.ts';
+import { join, rejectIfLeftOut } from './join.ts';
+import { Lease, removeSettled, wakeFirst } from './lease.ts';
+import { workUnderLease } from './lease-holder.ts';
+import { recordWakeUps, sendNextWakeUp } from './next-wake-ups.ts';
+import type { TaskEngine } from './task-engine.ts';
 
 const MAX_POSTPONEMENTS = 120;
 
@@ -26,77 +26,79 @@ function withoutSettled(lock: Lock, view: TaskOutline): Lock {
 }
 
 /** After an outage the first turn waits for its own wake-up, so that a long line does not use up its outages sooner. */
-function firstIsResting({ clock }: Core, { waiting: [first] }: Lock): boolean {
+function firstIsResting({ clock }: TaskEngine, { waiting: [first] }: Lock): boolean {
   return first !== undefined && Boolean(first.outages ?? first.laterOutages) && first.wakeAt > clock.now();
 }
 
-async function leaveList(core: Core, view: TaskOutline, wakeUp: WakeUp): Promise<void> {
+async function leaveList(engine: TaskEngine, view: TaskOutline, wakeUp: WakeUp): Promise<void> {
   const context = view.header.contextKey;
-  const seen = await core.locks.read(context);
+  const seen = await engine.locks.read(context);
   const rest = withoutSettled(seen, view);
   // This chain ends here, and may have been the only one that was due soon.
-  const sent = rest.waiting[0] ? await sendNextWakeUp(core, rest, rest.waiting[0], wakeUp) : [];
-  const lock = await core.locks.change(context, seen, (draft) => {
+  const sent = rest.waiting[0] ? await sendNextWakeUp(engine, rest, rest.waiting[0], wakeUp) : [];
+  const lock = await engine.locks.change(context, seen, (draft) => {
     removeSettled(draft, view.key, view.settledThrough);
     recordWakeUps(draft, sent);
   });
-  if (!firstIsResting(core, lock)) await wakeFirst(core, lock);
-}
-
-async function passCancelOn(core: Core, task: string): Promise<void> {
-  const view = await core.reader.load(task);
-  if (!view) return;
-  const opened = await openTurn(core, view);
-  await opened.passCancelOn().finally(() => opened.release());
+  if (!firstIsResting(engine, lock)) await wakeFirst(engine, lock);
 }
 
 async function keepMoving(
-  core: Core,
+  engine: TaskEngine,
   view: TaskOutline,
   wakeUp: WakeUp,
   invocation: Invocation,
 ): Promise<void> {
   const context = view.header.contextKey;
   const turn = { task: view.key, turn: view.turn };
-  const lock = await core.locks.read(context);
+  const lock = await engine.locks.read(context);
   // Only a whole task can be rejected.
-  const whole = findTurn(lock, turn) ? undefined : await core.reader.load(view.key);
+  const whole = findTurn(lock, turn) ? undefined : await engine.reader.load(view.key);
   const line = withoutSettled(lock, view);
   const needy = [turn, ...line.waiting.slice(0, 1).filter(({ task }) => task !== view.key)];
-  const sent = (await Promise.all(needy.map((each) => sendNextWakeUp(core, line, each, wakeUp)))).flat();
+  const sent = (await Promise.all(needy.map((each) => sendNextWakeUp(engine, line, each, wakeUp)))).flat();
   const owner = randomUUID();
-  const taker = core.closing.aborted
+  const taker = engine.closing.aborted
     ? undefined
-    : { owner, onlyIfFirst: firstIsResting(core, line), invocation };
-  const joined = await join(core, { view, lock, sent, taker });
+    : { owner, onlyIfFirst: firstIsResting(engine, line), invocation };
+  const joined = await join(engine, { view, lock, sent, taker });
   const steps =
     joined.lease?.owner === owner
-      ? [runFirstTurn(core, new Lease(core, context, owner, joined), invocation)]
+      ? [workUnderLease(engine, new Lease(engine, context, owner, joined), invocation)]
       : [];
   if (whole?.position === view.position)
-    steps.push(rejectIfLeftOut(core, whole, joined), trySaveSummary(core, view));
+    steps.push(rejectIfLeftOut(engine, whole, joined), trySaveSummary(engine, view));
   await allEnded(steps);
 }
 
-async function attend(core: Core, view: TaskOutline, wakeUp: WakeUp, invocation: Invocation): Promise<void> {
+async function attend(
+  engine: TaskEngine,
+  view: TaskOutline,
+  wakeUp: WakeUp,
+  invocation: Invocation,
+): Promise<void> {
   const steps = view.settled
-    ? [saveSummary(core, view), leaveList(core, view, wakeUp)]
-    : [keepMoving(core, view, wakeUp, invocation)];
-  if (wakeUp.canceled && view.state === 'canceled') steps.push(passCancelOn(core, view.key));
-  await allEnded([...steps, deliverPushes(core, view, wakeUp, invocation)]);
+    ? [saveSummary(engine, view), leaveList(engine, view, wakeUp)]
+    : [keepMoving(engine, view, wakeUp, invocation)];
+  if (wakeUp.canceled && view.state === 'canceled') steps.push(tellToolsOfCancel(engine, view.key));
+  await allEnded([...steps, deliverPushes(engine, view, wakeUp, invocation)]);
 }
 
-export async function wake(core: Core, message: string, invocation: Invocation): Promise<void> {
-  const wakeUp = readWakeUp(message);
+export async function handleWakeUp(
+  engine: TaskEngine,
+  message: string,
+  invocation: Invocation,
+): Promise<void> {
+  const wakeUp = WAKE_UP_FORMAT.read(message);
   try {
-    const view = await core.reader.read(wakeUp.task, STATUS_ONLY);
-    if (view) await withLogIds(view.logIds, () => attend(core, view, wakeUp, invocation));
+    const view = await engine.reader.read(wakeUp.task, STATUS_ONLY);
+    if (view) await withLogIds(view.logIds, () => attend(engine, view, wakeUp, invocation));
   } catch (error) {
     const { task, dueAt, canceled, postponed = 0 } = wakeUp;
     if (!(error instanceof StoreUnavailable) || postponed >= MAX_POSTPONEMENTS) throw error;
     // The queue itself would deliver it again only after its visibility timeout, which is many minutes.
     log.warn('A wake-up was put off by a store outage', { error });
-    await core.wakeUps.send(task, core.leaseMs / (postponed < 6 ? 6 : 1), {
+    await engine.wakeUps.send(task, engine.leaseMs / (postponed < 6 ? 6 : 1), {
       after: dueAt,
       canceled,
       postponed: postponed + 1,
@@ -105,13 +107,13 @@ export async function wake(core: Core, message: string, invocation: Invocation):
 }
 
 /** A reader that finds a silent task with no wake-up on its way sends one. */
-export async function wakeIfStalled(core: Core, view: TaskOutline): Promise<void> {
-  const overdue = core.clock.now() - core.leaseMs / 3;
-  if (view.settled || view.lastEntryAt > overdue - core.leaseMs) return;
+export async function wakeIfStalled(engine: TaskEngine, view: TaskOutline): Promise<void> {
+  const overdue = engine.clock.now() - engine.leaseMs / 3;
+  if (view.settled || view.lastEntryAt > overdue - engine.leaseMs) return;
   try {
-    const lock = await core.locks.read(view.header.contextKey);
+    const lock = await engine.locks.read(view.header.contextKey);
     const watched = [findTurn(lock, { task: view.key, turn: view.turn }), lock.waiting[0]];
-    if (watched.some((listed) => !listed || listed.wakeAt < overdue)) await core.wakeUps.send(view.key);
+    if (watched.some((listed) => !listed || listed.wakeAt < overdue)) await engine.wakeUps.send(view.key);
   } catch (error) {
     log.warn('A silent task could not be checked', { error });
   }

@@ -1,28 +1,34 @@
-// Steps 2, 4, 5 and 8: the lease holder runs the context's first turn, and leaves.
+// The lease's holder runs the context's first turn, and then releases the lease.
 import { onAbort } from '../../core/clock.ts';
-import { agentSpanAttributes } from '../../agent/invoke/invoker.ts';
-import { willResume } from '../../core/contracts/remote-tasks.ts';
-import type { OpenTurn } from '../../agent/agent-runner.ts';
-import { isHandover, OutOfTime, ProcessEnding, StoreUnavailable, TurnStopped } from '../../core/errors.ts';
+import {
+  isHandover,
+  OutOfTime,
+  ProcessEnding,
+  StoreUnavailable,
+  TurnStopped,
+  willResume,
+} from '../../core/errors.ts';
 import { log, withLogIds } from '../../telemetry/log.ts';
 import { record } from '../../telemetry/metrics.ts';
-import { setTaskState, withSpan } from '../../telemetry/spans.ts';
-import { findTurn } from './context-locks.ts';
-import type { Core } from './task-engine.ts';
+import { setTaskState } from '../../telemetry/spans.ts';
+import { inAgentSpan } from '../../turn/agent-span.ts';
+import type { OpenTurn } from '../../turn/turn-runner.ts';
 import type { Entry } from '../log/entries.ts';
-import { type Lease, removeSettled, wakeFirst } from './lease.ts';
-import { LocalRun } from './local-runs.ts';
+import { trySaveSummary } from '../log/summaries.ts';
+import type { TaskView } from '../log/task-view.ts';
 import { openTurn } from '../open-turn.ts';
 import type { Invocation } from '../operations.ts';
 import { announce } from '../push/push-delivery.ts';
-import { trySaveSummary } from '../log/summaries.ts';
-import type { TaskView } from '../log/task-view.ts';
+import { findTurn } from './context-locks.ts';
+import { type Lease, removeSettled, wakeFirst } from './lease.ts';
+import { LocalRun } from './local-runs.ts';
+import type { TaskEngine } from './task-engine.ts';
 import { timeLeftUntil } from './time-left.ts';
 import { type Excuse, fileExcuse, giveTryBack, reasonToGiveUp } from './tries.ts';
 import { TurnWriter } from './turn-writer.ts';
 
 /** What the request that brought the turn has already read. */
-export interface Known {
+export interface AlreadyRead {
   view: TaskView;
   opening?: Promise<OpenTurn | undefined>;
 }
@@ -36,8 +42,8 @@ interface Attempt {
   error?: unknown;
 }
 
-async function run(
-  core: Core,
+async function runAndLog(
+  engine: TaskEngine,
   lease: Lease,
   { deadline = Infinity }: Invocation,
   attempt: Attempt,
@@ -45,21 +51,21 @@ async function run(
   local: LocalRun,
   opened: OpenTurn,
 ): Promise<void> {
-  const { clock } = core;
+  const { clock } = engine;
   const stop = new AbortController();
-  const time = timeLeftUntil(deadline, core);
+  const time = timeLeftUntil(deadline, engine);
   const cleanUps = [
     onAbort(lease.signal, (reason) => stop.abort(reason)),
-    onAbort(core.closed, () => stop.abort(new ProcessEnding())),
+    onAbort(engine.closed, () => stop.abort(new ProcessEnding())),
   ];
   if (time.workMs < Infinity) cleanUps.push(clock.after(time.workMs, () => stop.abort(new OutOfTime())));
-  const writer = new TurnWriter(core, view, local, stop, time);
+  const writer = new TurnWriter(engine, view, local, stop, time);
   try {
     lease.assertHeld();
     if (view.state === 'submitted') record('LockWait', clock.now() - view.request.at);
     await writer.start(opened.savedAnswer);
     attempt.started = true;
-    core.background(trySaveSummary(core, view));
+    engine.background(trySaveSummary(engine, view));
     attempt.final = await writer.finish(await opened.run(writer));
   } finally {
     await writer.close();
@@ -68,24 +74,24 @@ async function run(
 }
 
 async function attemptTurn(
-  core: Core,
+  engine: TaskEngine,
   lease: Lease,
   invocation: Invocation,
-  known: Known | undefined,
+  alreadyRead: AlreadyRead | undefined,
   attempt: Attempt,
 ): Promise<void> {
   const first = lease.turn;
   if (!first) return;
-  const view = (attempt.view = known?.view ?? (await core.reader.load(first.task)));
+  const view = (attempt.view = alreadyRead?.view ?? (await engine.reader.load(first.task)));
   if (!view || first.turn <= view.settledThrough) return;
   const local = (attempt.local = new LocalRun(view.position + 1));
-  core.localRuns.set(view.key, local);
+  engine.localRuns.set(view.key, local);
 
   await withLogIds(view.logIds, async () => {
-    const reason = await reasonToGiveUp(core, lease.context, first, view.request.at, invocation);
+    const reason = await reasonToGiveUp(engine, lease.context, first, view.request.at, invocation);
     if (reason) {
       log.error(reason);
-      attempt.final = await core.log.append(
+      attempt.final = await engine.log.append(
         view,
         view.settlement({ state: 'failed', message: [{ text: reason }] }),
       );
@@ -95,24 +101,20 @@ async function attemptTurn(
       log.warn('Resuming a turn whose runner was lost', { tries: first.tries });
       record('Recoveries');
     }
-    const { name } = core.options;
-    const parent = known ? undefined : view.request.traceparent;
-    await withSpan(
-      `invoke_agent ${name}`,
-      { parent, attributes: agentSpanAttributes(name, view.logIds) },
-      async (span) => {
-        const opened = (attempt.opened = (await known?.opening) ?? (await openTurn(core, view)));
-        try {
-          await run(core, lease, invocation, attempt, view, local, opened);
-        } catch (error) {
-          if (!(error instanceof TurnStopped)) throw error;
-          attempt.error = error;
-        } finally {
-          setTaskState(span, view.status.state);
-          core.background(opened.release());
-        }
-      },
-    );
+    const { name } = engine.options;
+    const parent = alreadyRead ? undefined : view.request.traceparent;
+    await inAgentSpan(name, { ...view.logIds, parent }, async (span) => {
+      const opened = (attempt.opened = (await alreadyRead?.opening) ?? (await openTurn(engine, view)));
+      try {
+        await runAndLog(engine, lease, invocation, attempt, view, local, opened);
+      } catch (error) {
+        if (!(error instanceof TurnStopped)) throw error;
+        attempt.error = error;
+      } finally {
+        setTaskState(span, view.status.state);
+        engine.background(opened.release());
+      }
+    });
   });
 }
 
@@ -124,7 +126,12 @@ function excuseFor(lease: Lease, { started, opened, error }: Attempt): Excuse | 
   return { counts: advanced ? 'laterOutages' : 'outages' };
 }
 
-async function leave(core: Core, lease: Lease, invocation: Invocation, attempt: Attempt): Promise<void> {
+async function leave(
+  engine: TaskEngine,
+  lease: Lease,
+  invocation: Invocation,
+  attempt: Attempt,
+): Promise<void> {
   const { view, error } = attempt;
   const first = lease.turn;
   const excuse = excuseFor(lease, attempt);
@@ -135,21 +142,21 @@ async function leave(core: Core, lease: Lease, invocation: Invocation, attempt: 
     const listed = findTurn(draft, first);
     if (listed && excuse) giveTryBack(listed, lease.owner, excuse);
   });
-  if (excuse) core.background(releasing.catch(() => fileExcuse(core, lease, excuse, invocation)));
-  const [lock] = await Promise.all([releasing, view && trySaveSummary(core, view)]);
+  if (excuse) engine.background(releasing.catch(() => fileExcuse(engine, lease, excuse, invocation)));
+  const [lock] = await Promise.all([releasing, view && trySaveSummary(engine, view)]);
   // After an outage the turn's own delayed wake-up is the pause before the next try.
-  if (!(error instanceof StoreUnavailable)) core.background(wakeFirst(core, lock));
+  if (!(error instanceof StoreUnavailable)) engine.background(wakeFirst(engine, lock));
 }
 
-export async function runFirstTurn(
-  core: Core,
+export async function workUnderLease(
+  engine: TaskEngine,
   lease: Lease,
   invocation: Invocation,
-  known?: Known,
+  alreadyRead?: AlreadyRead,
 ): Promise<void> {
   const attempt: Attempt = {};
   try {
-    await attemptTurn(core, lease, invocation, known, attempt);
+    await attemptTurn(engine, lease, invocation, alreadyRead, attempt);
   } catch (error) {
     attempt.error = error;
     const report = (): void => log.error('A turn was left unfinished, and will be tried again', { error });
@@ -158,14 +165,14 @@ export async function runFirstTurn(
   }
   const { view, local, final, error } = attempt;
   try {
-    await leave(core, lease, invocation, attempt);
+    await leave(engine, lease, invocation, attempt);
   } finally {
     // Only now, so that a client's next message finds the context free and ListTasks up to date.
     if (final) local?.publish(final);
-    if (view && final) core.background(announce(core, view.key));
+    if (view && final) engine.background(announce(engine, view.key));
     if (view && local) {
       if (error instanceof StoreUnavailable) local.outage = error;
-      if (core.localRuns.get(view.key) === local) core.localRuns.delete(view.key);
+      if (engine.localRuns.get(view.key) === local) engine.localRuns.delete(view.key);
       local.end();
     }
   }

@@ -1,12 +1,12 @@
 import { StoreUnavailable, TurnStopped } from '../../core/errors.ts';
 import { log } from '../../telemetry/log.ts';
 import { findTurn, isHeld, type Lock, type SeenLock, type WaitingTurn } from './context-locks.ts';
-import type { Core } from './task-engine.ts';
 import { recordWakeUps, type SentWakeUp } from './next-wake-ups.ts';
+import type { TaskEngine } from './task-engine.ts';
 import { countTry, type Holder } from './tries.ts';
 
 /** Takes the lease if it is free or has expired, and counts a try against the first turn. */
-export function takeLease({ clock, leaseMs }: Core, lock: Lock, owner: string): void {
+export function takeLease({ clock, leaseMs }: TaskEngine, lock: Lock, owner: string): void {
   const [first] = lock.waiting;
   if (!first || lock.lease?.owner === owner || isHeld(lock, clock.now())) return;
   countTry(first, owner);
@@ -14,7 +14,7 @@ export function takeLease({ clock, leaseMs }: Core, lock: Lock, owner: string): 
 }
 
 /** Sends the first waiting turn's wake-up when nobody is running the context. */
-export async function wakeFirst({ wakeUps, clock }: Core, lock: Lock): Promise<void> {
+export async function wakeFirst({ wakeUps, clock }: TaskEngine, lock: Lock): Promise<void> {
   if (lock.waiting[0] && !isHeld(lock, clock.now())) await wakeUps.send(lock.waiting[0].task);
 }
 
@@ -30,7 +30,7 @@ export class Lease implements Holder {
   readonly owner: string;
   /** It ran out with no renewal even begun, as when the turn's code blocks the process. */
   stalled = false;
-  readonly #core: Core;
+  readonly #engine: TaskEngine;
   readonly #lost = new AbortController();
   #lock: SeenLock;
   #renewing: Promise<void> = Promise.resolve();
@@ -39,8 +39,8 @@ export class Lease implements Holder {
   #cancelRenewal = (): void => {};
   #cancelExpiry = (): void => {};
 
-  constructor(core: Core, context: string, owner: string, lock: SeenLock) {
-    this.#core = core;
+  constructor(engine: TaskEngine, context: string, owner: string, lock: SeenLock) {
+    this.#engine = engine;
     this.context = context;
     this.owner = owner;
     this.#lock = lock;
@@ -55,7 +55,7 @@ export class Lease implements Holder {
 
   /** After a long pause the expiry timer may not have fired yet. */
   assertHeld(): void {
-    if (!isHeld(this.#lock, this.#core.clock.now())) this.#expire();
+    if (!isHeld(this.#lock, this.#engine.clock.now())) this.#expire();
     this.signal.throwIfAborted();
   }
 
@@ -72,7 +72,7 @@ export class Lease implements Holder {
   }
 
   #change(edit: (lock: Lock) => void): Promise<SeenLock> {
-    return this.#core.locks.change(this.context, this.#lock, edit, { urgent: true });
+    return this.#engine.locks.change(this.context, this.#lock, edit, { urgent: true });
   }
 
   #expire(): void {
@@ -86,13 +86,13 @@ export class Lease implements Holder {
   }
 
   #watchExpiry(): void {
-    const { clock } = this.#core;
+    const { clock } = this.#engine;
     this.#cancelExpiry();
     this.#cancelExpiry = clock.after((this.#lock.lease?.expiresAt ?? 0) - clock.now(), () => this.#expire());
   }
 
   #scheduleRenewal(): void {
-    this.#cancelRenewal = this.#core.clock.after(this.#core.leaseMs / 3, () => {
+    this.#cancelRenewal = this.#engine.clock.after(this.#engine.leaseMs / 3, () => {
       this.#renewing = this.#renew()
         .catch((error: unknown) => log.warn('The lease could not be renewed', { error }))
         .then(() => (this.#released || this.signal.aborted ? undefined : this.#scheduleRenewal()));
@@ -100,7 +100,7 @@ export class Lease implements Holder {
   }
 
   async #renew(): Promise<void> {
-    const { clock, leaseMs } = this.#core;
+    const { clock, leaseMs } = this.#engine;
     this.#awaitingStore ||= isHeld(this.#lock, clock.now());
     const sent = await this.#restartBrokenChain().catch(() => []);
     this.#lock = await this.#change((lock) => {
@@ -115,7 +115,7 @@ export class Lease implements Holder {
 
   /** The chain of wake-ups that would rescue this turn may itself have broken. */
   async #restartBrokenChain(): Promise<SentWakeUp[]> {
-    const { wakeUps, clock, leaseMs } = this.#core;
+    const { wakeUps, clock, leaseMs } = this.#engine;
     const mine = this.turn && findTurn(this.#lock, this.turn);
     if (!mine || mine.wakeAt >= clock.now() - leaseMs / 2) return [];
     return [{ ...mine, wakeAt: await wakeUps.send(mine.task, leaseMs) }];

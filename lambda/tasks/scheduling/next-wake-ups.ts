@@ -1,14 +1,14 @@
 // While a context has waiting turns, a wake-up is due soon after its lease ends. Turns further back need one less often.
-import { findTurn, isHeld, type Lock, placeOf, type WaitingTurn } from './context-locks.ts';
-import type { Core } from './task-engine.ts';
 import type { WakeUp } from '../wake-up-sender.ts';
+import { findTurn, isHeld, type Lock, placeOf, type WaitingTurn } from './context-locks.ts';
+import type { TaskEngine } from './task-engine.ts';
 
 /** A wake-up that has been sent, for the lock to record. */
 export type SentWakeUp = Pick<WaitingTurn, 'task' | 'turn' | 'wakeAt'>;
 
 /** Resolves to nothing while a later wake-up is on record, so a repeated one starts no second chain. */
 export async function sendNextWakeUp(
-  { clock, leaseMs, wakeUps }: Core,
+  { clock, leaseMs, wakeUps }: TaskEngine,
   lock: Lock,
   { task, turn }: Pick<WaitingTurn, 'task' | 'turn'>,
   { dueAt }: Pick<WakeUp, 'dueAt'>,

@@ -1,5 +1,5 @@
 // When a turn should leave its invocation for a fresh one, and when a response must end.
-import type { Core } from './task-engine.ts';
+import type { TaskEngine } from './task-engine.ts';
 
 /** A step is not begun with less time than this, which is above the default limit of a tool call. */
 const STEP_RESERVE_MS = 330_000;
@@ -8,13 +8,6 @@ const LEAVE_RESERVE_MS = 8000;
 /** With this much of Lambda's 900 seconds left, another invocation would gain little. */
 const NEARLY_FRESH_MS = 870_000;
 
-const END_RESERVE_MS = 5000;
-
-/** How long a response may take, to end before Lambda ends the invocation. */
-export function responseMs(invocationMs: number): number {
-  return invocationMs - Math.min(END_RESERVE_MS, invocationMs / 8);
-}
-
 export interface TimeLeft {
   /** From now until the turn is interrupted. */
   readonly workMs: number;
@@ -22,7 +15,7 @@ export interface TimeLeft {
   readonly fitsBetterLater: (ms: number) => boolean;
 }
 
-export function timeLeftUntil(deadline: number, { clock, closing }: Core): TimeLeft {
+export function timeLeftUntil(deadline: number, { clock, closing }: TaskEngine): TimeLeft {
   const atStart = deadline - clock.now();
   const workMs = atStart - Math.min(LEAVE_RESERVE_MS, atStart / 4);
   const interruptedAt = clock.now() + workMs;

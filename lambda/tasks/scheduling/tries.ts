@@ -1,18 +1,20 @@
 // A try is counted before the run, since a crash can record nothing. A runner that lives to know better gives it back.
 import { sleep } from '../../core/clock.ts';
-import { readRecord, writeRecord } from '../../core/record-format.ts';
-import { keyOf } from '../../core/keys.ts';
 import { fromStore } from '../../core/errors.ts';
-import { findTurn, type WaitingTurn } from './context-locks.ts';
-import type { Core } from './task-engine.ts';
+import { keyOf } from '../../core/keys.ts';
+import { asStored, recordFormat } from '../../core/record-format.ts';
 import { MAX_LATER_OUTAGES, MAX_OUTAGES, MAX_TRIES, MAX_TURN_AGE_MS } from '../limits.ts';
 import type { Invocation } from '../operations.ts';
+import { findTurn, type WaitingTurn } from './context-locks.ts';
+import type { TaskEngine } from './task-engine.ts';
 
 /** Why a run was not the turn's fault. */
 export interface Excuse {
   /** The count that it adds to instead, if an outage cut it short. */
   counts?: 'outages' | 'laterOutages';
 }
+
+const EXCUSE_FORMAT = recordFormat<Excuse>('excuse', { readers: { 1: asStored } });
 
 /** Who holds, or held, a context's lease. */
 export interface Holder {
@@ -36,7 +38,7 @@ export function giveTryBack(turn: WaitingTurn, owner: string, { counts }: Excuse
 
 /** For a runner that cannot reach the lock. If the file store is down too, it keeps at it until it has to stop. */
 export async function fileExcuse(
-  { backend, clock, closing, leaseMs }: Core,
+  { backend, clock, closing, leaseMs }: TaskEngine,
   holder: Holder,
   excuse: Excuse,
   { deadline = Infinity }: Invocation,
@@ -44,7 +46,7 @@ export async function fileExcuse(
   const pauseMs = leaseMs / 10;
   for (;;) {
     try {
-      return await backend.files.put(excuseKey(holder), Buffer.from(writeRecord(excuse)));
+      return await backend.files.put(excuseKey(holder), Buffer.from(EXCUSE_FORMAT.write(excuse)));
     } catch (error) {
       if (closing.aborted || deadline - clock.now() < 2 * pauseMs) throw error;
       await sleep(clock, pauseMs, closing);
@@ -52,15 +54,19 @@ export async function fileExcuse(
   }
 }
 
-async function withFiledExcuses(core: Core, context: string, turn: WaitingTurn): Promise<WaitingTurn> {
+async function withFiledExcuses(
+  engine: TaskEngine,
+  context: string,
+  turn: WaitingTurn,
+): Promise<WaitingTurn> {
   const excuses = new Map<string, Excuse>();
   for (const owner of turn.triedBy ?? []) {
     const filed = await fromStore('read an excuse', () =>
-      core.backend.files.get(excuseKey({ context, owner })),
+      engine.backend.files.get(excuseKey({ context, owner })),
     );
-    if (filed) excuses.set(owner, readRecord<Excuse>('excuse', filed));
+    if (filed) excuses.set(owner, EXCUSE_FORMAT.read(filed));
   }
-  const lock = await core.locks.change(context, await core.locks.read(context), (draft) => {
+  const lock = await engine.locks.change(context, await engine.locks.read(context), (draft) => {
     const listed = findTurn(draft, turn);
     for (const [owner, excuse] of excuses) if (listed) giveTryBack(listed, owner, excuse);
   });
@@ -69,20 +75,20 @@ async function withFiledExcuses(core: Core, context: string, turn: WaitingTurn):
 
 /** Why the turn must fail instead of running, if it must. */
 export async function reasonToGiveUp(
-  core: Core,
+  engine: TaskEngine,
   context: string,
   turn: WaitingTurn,
   acceptedAt: number,
   { deadline = Infinity }: Invocation,
 ): Promise<string | undefined> {
-  const { clock, leaseMs } = core;
+  const { clock, leaseMs } = engine;
   if (clock.now() - acceptedAt > MAX_TURN_AGE_MS)
     return 'The turn did not finish within 24 hours of its message.';
-  if (turn.tries > MAX_TRIES) turn = await withFiledExcuses(core, context, turn);
+  if (turn.tries > MAX_TRIES) turn = await withFiledExcuses(engine, context, turn);
   if (turn.tries > MAX_TRIES) {
     // The stores may have come back just now, with the last runner still about to file its excuse.
-    await sleep(clock, Math.min(leaseMs / 6, (deadline - clock.now()) / 4), core.closed);
-    turn = await withFiledExcuses(core, context, turn);
+    await sleep(clock, Math.min(leaseMs / 6, (deadline - clock.now()) / 4), engine.closed);
+    turn = await withFiledExcuses(engine, context, turn);
   }
   if (turn.tries > MAX_TRIES)
     return `The turn was cut short ${MAX_TRIES} times, by a crash or by a step longer than the server's time limit.`;

@@ -1,18 +1,18 @@
-// Step 3: a running turn's output enters the log, in order and at a bounded rate.
+// A running turn's output enters the log, in order and at a bounded rate.
 import { sleep } from '../../core/clock.ts';
 import { type Artifact, checkArtifactFields, decodePart, encodePart, type Part } from '../../core/content.ts';
-import type { TurnChannel } from '../../turn/turn-run.ts';
-import type { Outcome } from '../../turn/session/session.ts';
 import { StoreUnavailable, TurnStopped } from '../../core/errors.ts';
 import { record } from '../../telemetry/metrics.ts';
-import type { Core } from './task-engine.ts';
-import type { Change, Entry } from '../log/entries.ts';
+import type { Outcome } from '../../turn/session/session-data.ts';
+import type { TurnChannel } from '../../turn/turn-run.ts';
 import { MAX_TASK_BYTES, MAX_TASK_RECORDS } from '../limits.ts';
-import type { LocalRun } from './local-runs.ts';
-import { announce } from '../push/push-delivery.ts';
+import type { Change, Entry } from '../log/entries.ts';
 import { storePart } from '../log/stored-parts.ts';
-import type { TimeLeft } from './time-left.ts';
 import type { TaskView } from '../log/task-view.ts';
+import { announce } from '../push/push-delivery.ts';
+import type { LocalRun } from './local-runs.ts';
+import type { TaskEngine } from './task-engine.ts';
+import type { TimeLeft } from './time-left.ts';
 
 const TEXT_INTERVAL_MS = 200;
 const CANCEL_CHECK_MS = 1000;
@@ -25,7 +25,7 @@ const MAX_PROGRESS_BACKLOG = 100;
 export class TurnWriter implements TurnChannel {
   readonly timeIsShort: TimeLeft['timeIsShort'];
   readonly fitsBetterLater: TimeLeft['fitsBetterLater'];
-  readonly #core: Core;
+  readonly #engine: TaskEngine;
   readonly #view: TaskView;
   readonly #local: LocalRun;
   readonly #stop: AbortController;
@@ -41,13 +41,13 @@ export class TurnWriter implements TurnChannel {
   #closed = false;
 
   constructor(
-    core: Core,
+    engine: TaskEngine,
     view: TaskView,
     local: LocalRun,
     stop: AbortController,
     { timeIsShort, fitsBetterLater }: TimeLeft,
   ) {
-    this.#core = core;
+    this.#engine = engine;
     this.#view = view;
     this.#local = local;
     this.#stop = stop;
@@ -94,7 +94,7 @@ export class TurnWriter implements TurnChannel {
       const view = this.#view;
       checkArtifactFields(artifact);
       const parts = await Promise.all(
-        artifact.parts.map((part) => storePart(this.#core.backend.files, view.key, part)),
+        artifact.parts.map((part) => storePart(this.#engine.backend.files, view.key, part)),
       );
       if (
         view.kept.length >= MAX_TASK_RECORDS ||
@@ -115,7 +115,7 @@ export class TurnWriter implements TurnChannel {
 
   /** Appends the final status, which carries any text still pending. The caller publishes it, after leaving. */
   async finish(outcome: Outcome): Promise<Entry> {
-    const { files } = this.#core.backend;
+    const { files } = this.#engine.backend;
     this.#pending = undefined;
     const answer = await Promise.all(
       outcome.answer.map((part) => storePart(files, this.#view.key, decodePart(part))),
@@ -145,7 +145,7 @@ export class TurnWriter implements TurnChannel {
   }
 
   async #update(change: Change): Promise<void> {
-    const { clock } = this.#core;
+    const { clock } = this.#engine;
     if (++this.#updates > UPDATE_BURST)
       await sleep(clock, this.#lastAppendAt + UPDATE_INTERVAL_MS - clock.now(), this.signal);
     await this.#append(change);
@@ -154,24 +154,24 @@ export class TurnWriter implements TurnChannel {
 
   #announce(): void {
     this.#unannounced = false;
-    this.#core.background(announce(this.#core, this.#view.key));
+    this.#engine.background(announce(this.#engine, this.#view.key));
   }
 
   async #append(change: Change): Promise<Entry> {
-    const entry = await this.#core.log.append(this.#view, change);
+    const entry = await this.#engine.log.append(this.#view, change);
     if (!entry) {
       await this.#stopIfOvertaken();
       throw this.signal.aborted
         ? this.signal.reason
         : new StoreUnavailable('The task log refused an entry but shows no other.');
     }
-    this.#lastAppendAt = this.#core.clock.now();
+    this.#lastAppendAt = this.#engine.clock.now();
     if (entry.type !== 'settled') this.#local.publish(entry);
     return entry;
   }
 
   async #stopIfOvertaken(): Promise<void> {
-    const entries = await this.#core.log.catchUp(this.#view);
+    const entries = await this.#engine.log.catchUp(this.#view);
     for (const entry of entries) this.#local.publish(entry);
     if (entries.length > 0)
       this.#stop.abort(new TurnStopped(this.#view.state === 'canceled' ? 'canceled' : 'interrupted'));
@@ -179,7 +179,7 @@ export class TurnWriter implements TurnChannel {
 
   #scheduleFlush(): void {
     if (this.#cancelFlush || this.#closed) return;
-    const { clock } = this.#core;
+    const { clock } = this.#engine;
     const flush = (): void => void this.#inLine(() => this.#flush()).catch(() => {});
     const wait = this.#lastTextAt + TEXT_INTERVAL_MS - clock.now();
     this.#cancelFlush = wait > 0 ? clock.after(wait, flush) : () => {};
@@ -187,7 +187,7 @@ export class TurnWriter implements TurnChannel {
   }
 
   async #flush(): Promise<void> {
-    const { clock } = this.#core;
+    const { clock } = this.#engine;
     const pending = this.#pending;
     this.#cancelFlush = undefined;
     if (!pending) return;
@@ -204,7 +204,7 @@ export class TurnWriter implements TurnChannel {
 
   /** A turn that writes learns of a cancel by colliding. A quiet one has to look. */
   #scheduleCheck(): void {
-    const { clock } = this.#core;
+    const { clock } = this.#engine;
     if (this.#closed || this.signal.aborted) return;
     const quietSince = this.#lastAppendAt;
     this.#cancelCheck = clock.after(CANCEL_CHECK_MS, () => {

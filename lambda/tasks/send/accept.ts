@@ -1,24 +1,24 @@
-// Step 1: a message enters the log and the context's waiting list. A retry repeats all of it.
+// A message enters the log and the context's waiting list. A retry repeats all of it.
 import { randomUUID } from 'node:crypto';
-import { contextKeyOf, idOf, keyOf } from '../../core/keys.ts';
 import { StoreUnavailable } from '../../core/errors.ts';
+import { contextKeyOf, idOf, keyOf } from '../../core/keys.ts';
+import type { SendRequest } from '../../core/wire.ts';
 import { currentTraceparent } from '../../telemetry/spans.ts';
-import type { SeenLock } from '../scheduling/context-locks.ts';
-import type { Core } from '../scheduling/task-engine.ts';
-import type { MessageEntry, TaskHeader } from '../log/entries.ts';
-import { Refusal } from '../refusal.ts';
-import { join, rejectIfLeftOut } from '../scheduling/join.ts';
-import { Lease, wakeFirst } from '../scheduling/lease.ts';
 import { MAX_TASK_BYTES, MAX_TASK_RECORDS } from '../limits.ts';
-import { digestOf } from './message-digest.ts';
-import { openTurn } from '../open-turn.ts';
-import type { Call } from '../operations.ts';
+import type { MessageEntry, TaskHeader } from '../log/entries.ts';
 import { findTask, ownerKeyOf, taskKeyOf } from '../log/ownership.ts';
-import { saveWebhook } from '../push/push-configs.ts';
-import { runFirstTurn } from '../scheduling/lease-holder.ts';
 import { trySaveSummary } from '../log/summaries.ts';
 import { TaskView } from '../log/task-view.ts';
-import type { SendRequest } from '../../core/wire.ts';
+import { openTurn } from '../open-turn.ts';
+import type { OperationCall } from '../operations.ts';
+import { saveWebhook } from '../push/push-configs.ts';
+import { Refusal } from '../refusal.ts';
+import type { SeenLock } from '../scheduling/context-locks.ts';
+import { join, rejectIfLeftOut } from '../scheduling/join.ts';
+import { Lease, wakeFirst } from '../scheduling/lease.ts';
+import { workUnderLease } from '../scheduling/lease-holder.ts';
+import type { TaskEngine } from '../scheduling/task-engine.ts';
+import { digestOf } from './message-digest.ts';
 
 const MAX_ATTEMPTS = 5;
 
@@ -32,7 +32,7 @@ interface Logged {
 
 function messageEntry(
   { message, metadata, configuration }: SendRequest,
-  call: Call,
+  call: OperationCall,
   { id, contextId }: TaskHeader,
   digest: string,
 ): MessageEntry {
@@ -50,36 +50,41 @@ function messageEntry(
 
 /** The three calls are independent, so they share one round trip. */
 function write(
-  core: Core,
+  engine: TaskEngine,
   view: TaskView,
   entry: MessageEntry | undefined,
 ): Promise<[unknown, SeenLock, number]> {
   return Promise.all([
-    entry && core.log.append(view, entry),
-    core.locks.read(view.header.contextKey),
-    core.wakeUps.send(view.key, core.leaseMs + 1000),
+    entry && engine.log.append(view, entry),
+    engine.locks.read(view.header.contextKey),
+    engine.wakeUps.send(view.key, engine.leaseMs + 1000),
   ]);
 }
 
-async function startTask(core: Core, request: SendRequest, call: Call, digest: string): Promise<Logged> {
+async function startTask(
+  engine: TaskEngine,
+  request: SendRequest,
+  call: OperationCall,
+  digest: string,
+): Promise<Logged> {
   const { caller } = call;
   // A message sent again after its task has expired, but before that is deleted, moves on to the next id.
   for (let generation = 0; generation < 100; generation++) {
-    const seed = keyOf(core.serverId, caller.id, digest, generation);
+    const seed = keyOf(engine.serverId, caller.id, digest, generation);
     const contextId = request.message.contextId ?? idOf('context', seed);
     const task = {
       id: idOf('task', seed),
       contextId,
-      contextKey: contextKeyOf(core.serverId, caller.id, contextId),
-      owner: ownerKeyOf(core, caller),
-      expiresAt: core.clock.now() + core.surroundings.retentionMs,
+      contextKey: contextKeyOf(engine.serverId, caller.id, contextId),
+      owner: ownerKeyOf(engine, caller),
+      expiresAt: engine.clock.now() + engine.environment.retentionMs,
     };
-    const fresh = new TaskView(taskKeyOf(core, caller, task.id), task);
-    const [written, lock, wakeAt] = await write(core, fresh, {
+    const fresh = new TaskView(taskKeyOf(engine, caller, task.id), task);
+    const [written, lock, wakeAt] = await write(engine, fresh, {
       ...messageEntry(request, call, task, digest),
       task,
     });
-    const view = written ? fresh : await core.reader.load(fresh.key);
+    const view = written ? fresh : await engine.reader.load(fresh.key);
     if (view) return { view, turn: 0, lock, wakeAt };
   }
   throw new Refusal(
@@ -111,13 +116,13 @@ function checkContinuable(view: TaskView): void {
 }
 
 async function continueTask(
-  core: Core,
+  engine: TaskEngine,
   request: SendRequest,
-  call: Call,
+  call: OperationCall,
   digest: string,
   taskId: string,
 ): Promise<Logged> {
-  const view = await findTask(core, call.caller, taskId);
+  const view = await findTask(engine, call.caller, taskId);
   const { contextId = view.header.contextId } = request.message;
   if (contextId !== view.header.contextId)
     throw new Refusal('INVALID_PARAMS', 'The task belongs to a different context.', 'message.contextId');
@@ -125,67 +130,68 @@ async function continueTask(
     const isRetry = view.turnsByDigest.has(digest);
     if (!isRetry) checkContinuable(view);
     const [, lock, wakeAt] = await write(
-      core,
+      engine,
       view,
       isRetry ? undefined : messageEntry(request, call, view.header, digest),
     );
     const turn = view.turnsByDigest.get(digest);
     if (turn !== undefined) return { view, turn, lock, wakeAt };
-    await core.log.catchUp(view);
+    await engine.log.catchUp(view);
   }
   throw new StoreUnavailable('Too many requests are changing this task at once.');
 }
 
 /** Resolves, once the message cannot be lost, to the task as it stood. With `runHere`, the turn may start in this process. */
 export async function accept(
-  core: Core,
+  engine: TaskEngine,
   request: SendRequest,
-  call: Call,
+  call: OperationCall,
   runHere: boolean,
 ): Promise<TaskView> {
   const { message, configuration } = request;
-  const digest = core.options.deduplicateMessages === false ? randomUUID() : digestOf(message);
+  const digest = engine.options.deduplicateMessages === false ? randomUUID() : digestOf(message);
   const { view, turn, lock, wakeAt } = await (message.taskId
-    ? continueTask(core, request, call, digest, message.taskId)
-    : startTask(core, request, call, digest));
+    ? continueTask(engine, request, call, digest, message.taskId)
+    : startTask(engine, request, call, digest));
   const webhook = configuration?.taskPushNotificationConfig;
-  if (webhook) await saveWebhook(core, view, webhook, turn);
+  if (webhook) await saveWebhook(engine, view, webhook, turn);
   if (view.settled || view.turn !== turn) {
     // The first attempt may have died before its webhook, and the turn's wake-ups may all have passed.
-    if (webhook) await core.wakeUps.send(view.key);
+    if (webhook) await engine.wakeUps.send(view.key);
     return view;
   }
 
   const owner = randomUUID();
-  const taker = runHere && !core.closing.aborted ? { owner, onlyIfFirst: true, invocation: call } : undefined;
+  const taker =
+    runHere && !engine.closing.aborted ? { owner, onlyIfFirst: true, invocation: call } : undefined;
   // The lock was idle when read. If our write is the next one, no turn ran since, and this session is current.
   const early =
     taker && lock.waiting.length === 0 && !lock.lease
-      ? openTurn(core, view).catch(() => undefined)
+      ? openTurn(engine, view).catch(() => undefined)
       : undefined;
   let running: Promise<void> | undefined;
   try {
-    const joined = await join(core, { view, lock, sent: [{ task: view.key, turn, wakeAt }], taker });
+    const joined = await join(engine, { view, lock, sent: [{ task: view.key, turn, wakeAt }], taker });
     if (joined.lease?.owner !== owner) {
-      await rejectIfLeftOut(core, view, joined);
+      await rejectIfLeftOut(engine, view, joined);
       // A turn further back is woken by the one before it.
       const isFirst = joined.waiting[0]?.task === view.key;
-      await Promise.all([isFirst && wakeFirst(core, joined), trySaveSummary(core, view)]);
+      await Promise.all([isFirst && wakeFirst(engine, joined), trySaveSummary(engine, view)]);
       return view;
     }
     const snapshot = view.clone();
     const isCurrent = joined.follows === (lock.version ?? '');
-    const lease = new Lease(core, view.header.contextKey, owner, joined);
+    const lease = new Lease(engine, view.header.contextKey, owner, joined);
     // After a lost reply the lease may be ours with another turn first.
-    const known =
+    const alreadyRead =
       lease.turn?.task === view.key && lease.turn.turn === turn
         ? { view, opening: isCurrent ? early : undefined }
         : undefined;
-    running = runFirstTurn(core, lease, call, known);
-    core.background(running);
+    running = workUnderLease(engine, lease, call, alreadyRead);
+    engine.background(running);
     return snapshot;
   } finally {
     // The run may never come to use it.
-    if (early) core.background(Promise.allSettled([running]).then(async () => (await early)?.release()));
+    if (early) engine.background(Promise.allSettled([running]).then(async () => (await early)?.release()));
   }
 }

@@ -1,29 +1,29 @@
 import { randomUUID } from 'node:crypto';
 import { checkParts, encodePart } from '../../core/content.ts';
-import { accept } from './accept.ts';
-import type { Core } from '../scheduling/task-engine.ts';
-import { follow } from '../read/follow.ts';
-import { MAX_EVENT_BYTES } from '../limits.ts';
-import { incomingOf } from '../open-turn.ts';
-import type { Call } from '../operations.ts';
-import { presentEvents, presentTask } from '../log/present.ts';
-import { checkWebhookUrl } from '../push/push-configs.ts';
-import { splitEvent } from '../read/split-events.ts';
-import type { TaskView } from '../log/task-view.ts';
 import type { SendRequest, SendResponse, StreamResponse, WireMessage } from '../../core/wire.ts';
+import { MAX_EVENT_BYTES } from '../limits.ts';
+import { presentEvents, presentTask } from '../log/present.ts';
+import type { TaskView } from '../log/task-view.ts';
+import { incomingOf } from '../open-turn.ts';
+import type { OperationCall } from '../operations.ts';
+import { checkWebhookUrl } from '../push/push-configs.ts';
+import { follow } from '../read/follow.ts';
+import { splitEvent } from '../read/split-events.ts';
+import type { TaskEngine } from '../scheduling/task-engine.ts';
+import { accept } from './accept.ts';
 
 /** Checks what can be checked before any write, and lets the agent answer with no task. */
 async function replyDirectly(
-  core: Core,
+  engine: TaskEngine,
   { message, metadata, configuration }: SendRequest,
-  { caller, extensions }: Call,
+  { caller, extensions }: OperationCall,
 ): Promise<WireMessage | undefined> {
   const webhook = configuration?.taskPushNotificationConfig;
-  if (webhook) checkWebhookUrl(core, webhook.url, 'configuration.taskPushNotificationConfig.url');
-  if (message.taskId || !core.options.directReply) return undefined;
+  if (webhook) checkWebhookUrl(engine, webhook.url, 'configuration.taskPushNotificationConfig.url');
+  if (message.taskId || !engine.options.directReply) return undefined;
   const { contextId = randomUUID() } = message;
   const acceptedOutputModes = configuration?.acceptedOutputModes;
-  const content = await core.options.directReply(
+  const content = await engine.options.directReply(
     incomingOf({ message, metadata, caller, extensions, acceptedOutputModes }, contextId),
   );
   if (content === undefined) return undefined;
@@ -35,38 +35,42 @@ async function replyDirectly(
 
 /** A snapshot, then every later event. */
 export async function* streamTask(
-  core: Core,
+  engine: TaskEngine,
   view: TaskView,
-  call: Call,
+  call: OperationCall,
   isDone: () => boolean,
   historyLength?: number,
 ): AsyncGenerator<StreamResponse> {
-  yield* splitEvent({ task: await presentTask(core, view, { historyLength }) });
-  for await (const entry of follow(core, view, call, isDone)) {
-    yield* (await presentEvents(core, view, entry, core.options.streamTextAs)).flatMap(splitEvent);
+  yield* splitEvent({ task: await presentTask(engine, view, { historyLength }) });
+  for await (const entry of follow(engine, view, call, isDone)) {
+    yield* (await presentEvents(engine, view, entry, engine.options.streamTextAs)).flatMap(splitEvent);
   }
 }
 
-export async function sendMessage(core: Core, request: SendRequest, call: Call): Promise<SendResponse> {
-  const message = await replyDirectly(core, request, call);
+export async function sendMessage(
+  engine: TaskEngine,
+  request: SendRequest,
+  call: OperationCall,
+): Promise<SendResponse> {
+  const message = await replyDirectly(engine, request, call);
   if (message) return { message };
   const { returnImmediately = false, historyLength } = request.configuration ?? {};
-  const view = await accept(core, request, call, !returnImmediately);
-  for await (const _ of follow(core, view, call, () => returnImmediately || view.settled));
-  return { task: await presentTask(core, view, { historyLength }) };
+  const view = await accept(engine, request, call, !returnImmediately);
+  for await (const _ of follow(engine, view, call, () => returnImmediately || view.settled));
+  return { task: await presentTask(engine, view, { historyLength }) };
 }
 
 export async function streamMessage(
-  core: Core,
+  engine: TaskEngine,
   request: SendRequest,
-  call: Call,
+  call: OperationCall,
 ): Promise<AsyncIterable<StreamResponse>> {
-  const message = await replyDirectly(core, request, call);
+  const message = await replyDirectly(engine, request, call);
   if (message) {
     return (async function* () {
       yield { message };
     })();
   }
-  const view = await accept(core, request, call, true);
-  return streamTask(core, view, call, () => view.settled, request.configuration?.historyLength);
+  const view = await accept(engine, request, call, true);
+  return streamTask(engine, view, call, () => view.settled, request.configuration?.historyLength);
 }

@@ -1,6 +1,6 @@
-import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
-import { OUTBOUND_OPTIONS } from '../../agent/option-names.ts';
 import { tool, type Tool } from '../../core/contracts/tool.ts';
+import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
+import { OUTBOUND_OPTIONS } from '../../outbound/outbound.ts';
 import { AGENTCORE_OPTIONS } from '../agentcore/client.ts';
 import { checkRange } from '../common/arguments.ts';
 import type { BrowserOptions } from './host.ts';

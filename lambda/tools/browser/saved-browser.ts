@@ -1,7 +1,6 @@
 import type { Cookie, Page } from 'playwright-core';
-import { writeRecord } from '../../core/record-format.ts';
-import type { Workspace } from '../../core/contracts/turn.ts';
-import { readRecord } from '../common/stored-record.ts';
+import type { Workspace } from '../../core/contracts/workspace.ts';
+import { asStored, recordFormat } from '../../core/record-format.ts';
 import type { SessionAddress } from './host.ts';
 
 interface OriginStorage {
@@ -19,15 +18,17 @@ export interface SavedBrowser {
 }
 
 const PATH = 'browser/state.json';
+const BROWSER_FORMAT = recordFormat<SavedBrowser>(PATH, { readers: { 1: asStored } });
 const MAX_ORIGINS = 20;
 const MAX_STORAGE_CHARACTERS = 2_000_000;
 
 export async function loadBrowser(workspace: Workspace): Promise<SavedBrowser> {
-  return (await readRecord<SavedBrowser>(workspace, PATH)) ?? { cookies: [], origins: [] };
+  const file = await workspace.read(PATH);
+  return file ? BROWSER_FORMAT.read(file) : { cookies: [], origins: [] };
 }
 
 export function saveBrowser(workspace: Workspace, saved: SavedBrowser): Promise<void> {
-  return workspace.write(PATH, writeRecord(saved));
+  return workspace.write(PATH, BROWSER_FORMAT.write(saved));
 }
 
 /** Playwright's `storageState` knows only the origins seen since it connected, so storage is gathered call by call. */

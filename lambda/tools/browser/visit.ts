@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from 'node:util';
 import { abandonOnAbort, systemClock } from '../../core/clock.ts';
-import { hostOf } from '../../turn/turn-internals.ts';
-import { isControlFlow } from '../../core/errors.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { isControlFlow } from '../../core/errors.ts';
 import { inOrder } from '../../core/in-order.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
 import { withNotes } from '../common/result-text.ts';
 import { addressRules, type AddressRules } from './address-rules.ts';
 import type { Attachment, BrowserHost, BrowserOptions, SessionAddress } from './host.ts';
@@ -40,7 +40,7 @@ async function hostAt(runOn: SessionAddress['runOn']): Promise<BrowserHost> {
 export function visit(options: BrowserOptions, turn: Turn, action: Visit): Promise<string> {
   return inOrder(lineOf(turn.contextKey), turn.signal, () =>
     withNotes(async (notes) => {
-      const rules = addressRules(options.outbound ?? hostOf(turn).outbound);
+      const rules = addressRules(options.outbound ?? internalsOf(turn).outbound);
       if (action.url !== undefined) await rules.admit(action.url);
       const saved = await loadBrowser(turn.workspace);
       const running =

@@ -1,6 +1,6 @@
 import type { CodeInterpreterResult, ToolArguments, ToolName } from '@aws-sdk/client-bedrock-agentcore';
-import { willResume } from '../../core/contracts/remote-tasks.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { willResume } from '../../core/errors.ts';
 import { agentCoreClient, DEFAULT_SESSION_SECONDS, ignoreMissing } from '../agentcore/client.ts';
 import * as sdk from '../agentcore/sdk.ts';
 import { callAws } from '../common/aws-call.ts';

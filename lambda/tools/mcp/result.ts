@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Turn } from '../../core/contracts/turn.ts';
 import { identify } from '../../models/attachments/identify.ts';
 import { MediaAllowance } from '../../models/attachments/media-limits.ts';
-import type { Turn } from '../../core/contracts/turn.ts';
 import { shortened } from '../common/result-text.ts';
 import { isObject, type JsonObject, textOf } from './json.ts';
 

@@ -1,5 +1,5 @@
-import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
 import { checkRange } from '../common/arguments.ts';
 import { isObject, textOf } from './json.ts';
 

@@ -1,7 +1,7 @@
 import { SdkHttpError } from '@modelcontextprotocol/client';
-import { inOrder } from '../../core/in-order.ts';
-import { isControlFlow } from '../../core/errors.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { isControlFlow } from '../../core/errors.ts';
+import { inOrder } from '../../core/in-order.ts';
 import { shortened } from '../common/result-text.ts';
 import { type Connection, isTimeout } from './connection.ts';
 import { endHttpSession, inHttpSession, sessionKey } from './http-session.ts';

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { writeRecord } from '../../core/record-format.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
-import { readRecord } from '../common/stored-record.ts';
+import { asStored, recordFormat } from '../../core/record-format.ts';
 import type { Memory, MemoryStore } from './store.ts';
 import type { Embed } from './titan.ts';
 
@@ -14,17 +13,19 @@ interface Entry {
 
 // One file, so that each change is one atomic write.
 const PATH = 'mem0/memories.json';
+const MEMORIES_FORMAT = recordFormat<{ entries: Entry[] }>(PATH, { readers: { 1: asStored } });
 const MAX_MEMORIES = 2000;
 const MAX_EARLIER = 20;
 
 async function load({ workspace }: Turn): Promise<Entry[]> {
-  return (await readRecord<{ entries: Entry[] }>(workspace, PATH))?.entries ?? [];
+  const file = await workspace.read(PATH);
+  return (file && MEMORIES_FORMAT.read(file).entries) ?? [];
 }
 
 async function save(entries: Entry[], { workspace, signal }: Turn): Promise<void> {
   // A runner that has lost its turn must not write over its successor.
   signal.throwIfAborted();
-  await workspace.write(PATH, writeRecord({ entries }));
+  await workspace.write(PATH, MEMORIES_FORMAT.write({ entries }));
 }
 
 function pack(vector: number[]): string {

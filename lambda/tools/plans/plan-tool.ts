@@ -1,7 +1,7 @@
-import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
 import { type Schema, type Tool, tool } from '../../core/contracts/tool.ts';
-import { checkRange, needed } from '../common/arguments.ts';
 import { inOrder } from '../../core/in-order.ts';
+import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
+import { checkRange, needed } from '../common/arguments.ts';
 import type { PlanKind } from './plan.ts';
 import { Planner } from './planner.ts';
 import { cancelSubAgents, type Models } from './sub-agent.ts';

@@ -1,8 +1,7 @@
-import { writeRecord } from '../../core/record-format.ts';
+import type { Workspace } from '../../core/contracts/workspace.ts';
+import { asStored, type RecordFormat, recordFormat, type Stamped } from '../../core/record-format.ts';
 import type { NodeRecord } from '../../executors/graph/node-record.ts';
 import type { Link } from '../../executors/graph/topology.ts';
-import type { Workspace } from '../../core/contracts/turn.ts';
-import { readRecord } from '../common/stored-record.ts';
 
 /** One sub-agent, as a model described it. */
 export interface Step {
@@ -22,12 +21,16 @@ export interface Plan {
   createdBy: string;
   steps: Step[];
   links: Link[];
-  run?: { callId: string; task?: string; records: [id: string, record: NodeRecord][] };
+  run?: { callId: string; task?: string; records: [id: string, record: Stamped<NodeRecord>][] };
 }
 
 export type PlanKind = 'graph' | 'workflow';
 
 const MAX_PLANS = 100;
+
+/** Its errors name the file. */
+const planFormat = (path: string): RecordFormat<Plan> =>
+  recordFormat<Plan>(path, { readers: { 1: asStored } });
 
 /** One context's graphs or workflows, a file each. */
 export class PlanFolder {
@@ -44,8 +47,10 @@ export class PlanFolder {
     return files.flatMap(({ path }) => /^\w+\/([\w-]+)\.json$/.exec(path)?.[1] ?? []);
   }
 
-  find(id: string): Promise<Plan | undefined> {
-    return readRecord<Plan>(this.#workspace, this.#path(id));
+  async find(id: string): Promise<Plan | undefined> {
+    const path = this.#path(id);
+    const file = await this.#workspace.read(path);
+    return file && planFormat(path).read(file);
   }
 
   async read(id: string): Promise<Plan> {
@@ -67,7 +72,8 @@ export class PlanFolder {
   }
 
   write(id: string, plan: Plan): Promise<void> {
-    return this.#workspace.write(this.#path(id), writeRecord(plan));
+    const path = this.#path(id);
+    return this.#workspace.write(path, planFormat(path).write(plan));
   }
 
   remove(id: string): Promise<void> {

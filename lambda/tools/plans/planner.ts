@@ -1,8 +1,8 @@
-import type { NodeStore } from '../../executors/graph/node-record.ts';
-import { runGraph } from '../../executors/graph/schedule-nodes.ts';
-import { checkTopology, type Link } from '../../executors/graph/topology.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
 import { inOrder } from '../../core/in-order.ts';
+import { nodeJournal, type NodeStore } from '../../executors/graph/node-record.ts';
+import { scheduleNodes } from '../../executors/graph/schedule-nodes.ts';
+import { checkTopology, type Link } from '../../executors/graph/topology.ts';
 import { type Plan, PlanFolder, type PlanKind, type Step } from './plan.ts';
 import { reportOn, statusOf } from './report.ts';
 import { type Models, noteStarted, subAgent } from './sub-agent.ts';
@@ -44,12 +44,12 @@ export class Planner {
       plan.run = { callId: turn.callId, task, records };
       await this.#folder.write(id, plan);
     }
-    await runGraph({
+    await scheduleNodes({
       nodes,
       edges: plan.links,
       concurrency: this.#concurrency,
       turn,
-      store: this.#storeOf(id, plan, plan.run),
+      journal: nodeJournal(this.#storeOf(id, plan, plan.run)),
       conversation: turn.callId,
       taskFor: (stepId) => [{ text: plan.steps.find((step) => step.id === stepId)?.task ?? task }],
     });

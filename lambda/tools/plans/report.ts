@@ -1,5 +1,5 @@
-import { resultIn } from '../../executors/graph/node-record.ts';
 import { forModel } from '../../executors/delegation/relay-result.ts';
+import { resultIn } from '../../executors/graph/node-record.ts';
 import { shortened } from '../common/result-text.ts';
 import type { Plan } from './plan.ts';
 

@@ -1,11 +1,11 @@
-import type { Json } from '../../core/content.ts';
+import { cancelLocalTask, toolsOf } from '../../agent/cancel/pass-cancel-on.ts';
 import { type Agent, defineAgent } from '../../agent/define-agent.ts';
 import { boundFields } from '../../agent/tools/derive-tool.ts';
-import { hostOf } from '../../turn/turn-internals.ts';
+import type { Json } from '../../core/content.ts';
 import type { Model } from '../../core/contracts/model.ts';
-import { cancelLocalTask, toolsOf } from '../../agent/cancel/pass-cancel-on.ts';
 import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
 import type { Step } from './plan.ts';
 
 export type Models = Record<string, string | Model>;
@@ -17,9 +17,9 @@ const STEP_KEY = 'step:';
 
 /** Builds a step's agent from its parent's model and tools. Throws if the step asks for more. */
 export function subAgent(step: Step, models: Models, turn: Turn): Agent {
-  const host = hostOf(turn);
+  const internals = internalsOf(turn);
 
-  const offered = host.tools.filter(({ name }) => !WITHHELD.has(name));
+  const offered = internals.tools.filter(({ name }) => !WITHHELD.has(name));
   const names = offered.map(({ name }) => name);
   const missing = step.tools?.find((name) => !names.includes(name));
   if (missing !== undefined) {
@@ -34,11 +34,11 @@ export function subAgent(step: Step, models: Models, turn: Turn): Agent {
     name: step.id,
     description: 'A sub-agent.',
     systemPrompt: step.systemPrompt,
-    model: step.model === undefined ? host.model : models[step.model],
+    model: step.model === undefined ? internals.model : models[step.model],
     tools: offered.filter(({ name }) => step.tools?.includes(name) ?? true).map(borrowed),
     // The parent's guards hold for its sub-agents too.
-    hooks: host.hooks,
-    limits: host.limits,
+    hooks: internals.hooks,
+    limits: internals.limits,
     askCaller: false,
   });
 }

@@ -1,130 +1,11 @@
 import { hash, randomUUID } from 'node:crypto';
 import type { Clock } from '../../core/clock.ts';
-import type { EncodedPart, Json } from '../../core/content.ts';
-import { readRecord, UnreadableRecord, writeRecord } from '../../core/record-format.ts';
-import type { SettledState } from '../../core/contracts/invokable.ts';
-import type { MediaBlock, ModelMessage, ModelReply, TextBlock, Usage } from '../../core/contracts/model.ts';
+import type { MediaBlock } from '../../core/contracts/model.ts';
 import type { SessionStore } from '../../core/contracts/session-store.ts';
 import { fromStore, TurnStopped } from '../../core/errors.ts';
+import { asStored, recordFormat, UnreadableRecord } from '../../core/record-format.ts';
+import type { SavedMedia, SessionData } from './session-data.ts';
 import { fromStored, toStored } from './stored-session.ts';
-
-export interface SavedMedia extends Omit<MediaBlock, 'bytes'> {
-  file: string;
-  size: number;
-  /** The start of a text file, which stands in for it if it must be left out. */
-  preview?: string;
-}
-
-export interface SavedMessage extends ModelMessage<SavedMedia> {
-  /** The model wrote this reply, so it has accepted everything before it. */
-  accepted?: true;
-}
-
-export interface Outcome {
-  state: Exclude<SettledState, 'canceled'>;
-  answer: EncodedPart[];
-  /** The question, or the reason. */
-  message?: EncodedPart[];
-  usage?: Usage;
-}
-
-/** How a tool ended, kept while `afterTool` waits for the caller so that the tool does not run again. */
-export interface HeldResult {
-  result?: Json;
-  error?: string;
-  shown: (TextBlock | SavedMedia)[];
-}
-
-/** A tool call, or the one run of `execute`. */
-export interface Call {
-  id: string;
-  /** The model's own id for it. */
-  blockId: string;
-  name: string;
-  input: Json;
-  /** What the tool's schema made of the input, where that differs and must not change. */
-  validated?: Json;
-  status: 'new' | 'started' | 'paused' | 'done';
-  checkpoint: Record<string, Json>;
-  pause?: { kind: 'approval' | 'input' | 'auth'; parts: EncodedPart[] };
-  approved?: boolean;
-  resumed?: boolean;
-  /** Which code asked the latest question. Absent where the tool itself did. */
-  pausedIn?: Stage;
-  held?: HeldResult;
-  /** The input did not fit the tool's schema. */
-  invalid?: true;
-}
-
-/** The pieces of users' code that can pause a task: around a model call, and then of a tool call. */
-export type Stage =
-  | 'load'
-  | 'beforeModel'
-  | 'afterModel'
-  | 'needsApproval'
-  | 'beforeTool'
-  | 'run'
-  | 'afterTool';
-
-/** What the model hooks and tool sets of a task keep, as a call does. */
-export interface HookState {
-  checkpoint: Record<string, Json>;
-  /** Set while one of them waits for the caller. */
-  asking?: { stage: Stage; isSecret: boolean };
-  /** The one whose question this turn's message answers. */
-  pausedIn?: Stage;
-  /** A reply with tool calls that `afterModel` has yet to let through. */
-  reply?: ModelReply;
-}
-
-export interface TurnCheckpoint {
-  id: string;
-  taskId: string;
-  /** Moved on by any time in which no runner had the turn, so that the time limit counts only work. */
-  startedAt: number;
-  savedAt?: number;
-  /** Where this turn's exchange starts in the history. */
-  firstMessage: number;
-  /** The text of the finished steps. */
-  answer: string;
-  steps: number;
-  corrections: number;
-  /** How long the current model call has waited for its quota, on all runners. */
-  throttledMs?: number;
-  usage: Usage;
-  /** The current step's calls. Their results are in the history's last message. */
-  calls: Call[];
-  /** The step whose calls were left for a fresh invocation. */
-  deferredStep?: number;
-  hooks?: HookState;
-  /** For the caller, when the turn ends. */
-  notes?: string[];
-  /** Set by a call that ends the turn, until the other calls of its step have finished. */
-  ending?: Outcome;
-  outcome?: Outcome;
-}
-
-export interface KeptCalls {
-  taskId: string;
-  /** The turn that paused. 0.1.0 names none. */
-  turnId?: string;
-  calls: Call[];
-  expiresAt: number;
-}
-
-export interface KeptHooks extends HookState, Omit<KeptCalls, 'calls'> {}
-
-export interface SessionData {
-  messages: SavedMessage[];
-  state: Record<string, Json>;
-  /** The latest turn. */
-  turn?: TurnCheckpoint;
-  paused: KeptCalls[];
-  pausedHooks?: KeptHooks[];
-  /** Of turns that never ended. A cancel's wake-up may come after the next turn, and needs their checkpoints. */
-  abandoned?: KeptCalls[];
-  workspaceKeptAt?: number;
-}
 
 interface SessionRecord extends SessionData {
   key: string;
@@ -132,6 +13,8 @@ interface SessionRecord extends SessionData {
   writeId: string;
   expiresAt: number;
 }
+
+const SESSION_FORMAT = recordFormat<SessionRecord>('session', { readers: { 1: asStored } });
 
 export interface SessionPlace {
   store: SessionStore;
@@ -144,10 +27,10 @@ export interface SessionPlace {
 export async function saveRecord(
   store: SessionStore,
   path: string,
-  record: object,
+  record: string,
   expected: string | undefined,
 ): Promise<string> {
-  const body = Buffer.from(writeRecord(record));
+  const body = Buffer.from(record);
   const version = await fromStore('save the session', () => store.write(path, body, expected));
   if (version !== undefined) return version;
   const stored = await fromStore('read the session', () => store.read(path));
@@ -179,7 +62,7 @@ export class Session {
     const stored = await fromStore('read the session', () => place.store.read(`${place.key}/session.json`));
     const empty = { messages: [], state: {}, paused: [] };
     if (!stored) return new Session(place, empty, undefined);
-    const { key, writeId: _, expiresAt, ...data } = readRecord<SessionRecord>('session', stored.body);
+    const { key, writeId: _, expiresAt, ...data } = SESSION_FORMAT.read(stored.body);
     if (key !== place.key) throw new UnreadableRecord('The stored session belongs to a different context.');
     return new Session(place, expiresAt > place.clock.now() ? fromStored(data) : empty, stored.version);
   }
@@ -237,6 +120,11 @@ export class Session {
       expiresAt: clock.now() + retentionMs,
       ...toStored(this.data),
     };
-    this.#version = await saveRecord(store, `${key}/session.json`, record, this.#version);
+    this.#version = await saveRecord(
+      store,
+      `${key}/session.json`,
+      SESSION_FORMAT.write(record),
+      this.#version,
+    );
   }
 }

@@ -1,6 +1,6 @@
 // A session as it is stored, in a form that 0.1.0 can continue from. That release keeps the fields that it does not
 // know, and acts on none of them.
-import type { Call, KeptCalls, SessionData } from './session.ts';
+import type { Call, KeptCalls, SessionData } from './session-data.ts';
 
 export interface StoredSession extends SessionData {
   /** Paused calls whose tool has run. 0.1.0 would run them again from `paused`; here it leaves them alone. */

@@ -1,7 +1,9 @@
 import { lstat, mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { asStored } from '../../core/record-format.ts';
+import { workspaceFormat } from '../formats.ts';
 import type { ContextFolder } from './context-folder.ts';
-import { encodeRecord, errorCode, freshStats, namesIn, readRecord, unlessMissing } from './disk.ts';
+import { errorCode, freshStats, namesIn, readRecord, unlessMissing } from './disk.ts';
 import type { Lock } from './lock.ts';
 
 const BATCH_SIZE = 32;
@@ -17,6 +19,8 @@ interface Journal {
   folders: string[];
   files: string[];
 }
+
+const JOURNAL_FORMAT = workspaceFormat<Journal>('A record in the workspace', { 1: asStored });
 
 /**
  * Makes all of the changes or none. They are staged with a journal, and one rename decides: before it a crash
@@ -42,7 +46,7 @@ export async function commit(
       await writeFile(staged, content, { mode: executable ? 0o755 : 0o644 });
     }
   });
-  await writeFile(join(lock.stage, 'journal'), encodeRecord(journal));
+  await writeFile(join(lock.stage, 'journal'), JOURNAL_FORMAT.write(journal));
   const decided = folder.privatePath('commits', basename(lock.stage));
   await mkdir(dirname(decided), { recursive: true });
   await rename(lock.stage, decided);
@@ -58,7 +62,7 @@ export async function finishCommits(folder: ContextFolder): Promise<void> {
 
 /** Every step leaves a trace, so that doing it again is harmless. */
 async function apply({ root }: ContextFolder, decided: string): Promise<void> {
-  const journal = await readRecord<Journal>(join(decided, 'journal'));
+  const journal = await readRecord(join(decided, 'journal'), JOURNAL_FORMAT);
   if (journal) {
     for (const [index, path] of journal.removed.entries()) {
       const old = join(decided, `old-${index}`);

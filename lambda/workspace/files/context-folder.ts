@@ -1,7 +1,8 @@
 import { lstat, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { encodeRecord, freshStats, unlessMissing, walk } from './disk.ts';
+import { MARKER_FORMAT } from '../formats.ts';
 import { MAX_PATH_BYTES, WorkspaceError } from '../limits.ts';
+import { freshStats, unlessMissing, walk } from './disk.ts';
 
 export interface Volume {
   root: string;
@@ -75,7 +76,7 @@ export class ContextFolder {
 
   /** Does nothing for a context without a folder. */
   async markUsed(): Promise<void> {
-    await unlessMissing(writeFile(join(this.root, USED_MARKER), encodeRecord({})));
+    await unlessMissing(writeFile(join(this.root, USED_MARKER), MARKER_FORMAT.write({})));
   }
 
   /** On NFS this is the server's clock, which may differ from ours. */

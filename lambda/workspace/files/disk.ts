@@ -2,8 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { lstat, open, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { WorkspaceError } from '../limits.ts';
-import { FORMAT } from '../protocol.ts';
+import type { RecordFormat } from '../../core/record-format.ts';
 
 export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
@@ -60,19 +59,10 @@ export async function discard(path: string, trashFolder: string): Promise<void> 
   await rm(trash, { recursive: true, force: true, maxRetries: 2 });
 }
 
-export function encodeRecord(record: object): string {
-  return JSON.stringify({ format: FORMAT, ...record });
-}
-
-export function checkFormat(format: number, subject: string): void {
-  if (format <= FORMAT) return;
-  throw new WorkspaceError(`${subject} has format ${format}, and this a2a-cdk reads ${FORMAT}. Upgrade it.`);
-}
-
-export async function readRecord<Fields>(path: string): Promise<Fields | undefined> {
+export async function readRecord<Shape>(
+  path: string,
+  format: RecordFormat<Shape>,
+): Promise<Shape | undefined> {
   const text = await unlessMissing(readFile(path, 'utf8'));
-  if (text === undefined) return undefined;
-  const record = JSON.parse(text) as Fields & { format: number };
-  checkFormat(record.format, 'A record in the workspace');
-  return record;
+  return text === undefined ? undefined : format.open(JSON.parse(text) as object);
 }

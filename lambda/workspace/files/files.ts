@@ -1,10 +1,10 @@
 import { lstat, mkdir, open, rename, rm, truncate, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { inOrder } from '../../core/in-order.ts';
+import { checkFileSize, CHUNK_BYTES, WorkspaceError } from '../limits.ts';
+import type { InputOf, ResultOf } from '../protocol.ts';
 import { ALL_UPLOADS_FOLDER, type ContextFolder, plainPath, UPLOADS_FOLDER } from './context-folder.ts';
 import { discard, errorCode, namesIn, unlessMissing } from './disk.ts';
-import { CHUNK_BYTES, checkFileSize, WorkspaceError } from '../limits.ts';
-import type { InputOf, ResultOf } from '../protocol.ts';
 import { claimRoom, uploadPathOf } from './quota.ts';
 
 /** An upload gets a chunk every few seconds, so one this idle has lost its writer. */

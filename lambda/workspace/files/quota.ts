@@ -1,8 +1,8 @@
 // The tally bounds a workspace's use from above. The folder is walked only when that bound shows no room, or is void.
 import { basename, dirname, join } from 'node:path';
+import { inMib, MAX_ENTRIES, WorkspaceError } from '../limits.ts';
 import { ALL_UPLOADS_FOLDER, type ContextFolder, UPLOADS_FOLDER } from './context-folder.ts';
 import { type Found, freshStats, walk } from './disk.ts';
-import { inMib, MAX_ENTRIES, WorkspaceError } from '../limits.ts';
 import type { Lock } from './lock.ts';
 import { type Tally, updateTally } from './tally.ts';
 

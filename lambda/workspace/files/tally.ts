@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { asStored } from '../../core/record-format.ts';
+import { workspaceFormat } from '../formats.ts';
 import { type ContextFolder, UPLOADS_FOLDER } from './context-folder.ts';
-import { checkFormat, errorCode, namesIn, unlessMissing } from './disk.ts';
-import { FORMAT } from '../protocol.ts';
+import { errorCode, namesIn, unlessMissing } from './disk.ts';
 
 const BLANK = {
   /** All the room that writers have ever asked for. These only grow. */
@@ -19,17 +20,18 @@ const BLANK = {
 
 export type Tally = typeof BLANK;
 
+const TALLY_FORMAT = workspaceFormat<Tally>("The workspace's tally", { 1: asStored });
 const FIELDS = Object.keys(BLANK) as (keyof Tally)[];
 
 function nameOf(tally: Tally): string {
-  return [FORMAT, ...FIELDS.map((field) => tally[field])].join('_');
+  return [TALLY_FORMAT.stamp(tally).format, ...FIELDS.map((field) => tally[field])].join('_');
 }
 
 function tallyOf(name: string): Tally {
   const [format = 0, ...values] = name.split('_').map(Number);
   if (!format) return BLANK;
-  checkFormat(format, "The workspace's tally");
-  return Object.fromEntries(FIELDS.map((field, index) => [field, values[index]])) as Tally;
+  const fields = Object.fromEntries(FIELDS.map((field, index) => [field, values[index]]));
+  return TALLY_FORMAT.open({ format, ...fields });
 }
 
 /**

@@ -1,12 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { Bash } from 'just-bash';
 import { MAX_FILE_BYTES, MAX_OUTPUT_CHARACTERS, MIB } from '../limits.ts';
-import { FORMAT, WORK_MOUNT } from '../protocol.ts';
+import { WORK_MOUNT } from '../protocol.ts';
 import { DraftFs } from './draft-fs.ts';
 import { isOverdue, type Job, type Outcome, outOfTime } from './job.ts';
 
 /** Holds our Python modules and what they exchange with us. It exists only in this process's memory. */
 const KIT = '/.repl';
+/** The version of the saved variables, which repl_state.py writes and reads. */
+const STATE_FORMAT = 1;
 const MODULES = ['repl_call', 'repl_files', 'repl_pickler', 'repl_state'];
 /** just-bash moves a file to Python in one piece, of at most 8 MiB. */
 const PIECE_BYTES = 8 * MIB;
@@ -49,7 +51,7 @@ export async function runPython(job: Job): Promise<Outcome> {
   if (job.state) fs.writeFileSync(`${KIT}/state`, job.state);
   const call = {
     source: job.source,
-    format: FORMAT,
+    format: STATE_FORMAT,
     maxFileBytes: MAX_FILE_BYTES,
     maxStateBytes: MAX_STATE_BYTES,
     maxOutputBytes: MAX_OUTPUT_CHARACTERS - 4000, // Leaves room for our own notes.

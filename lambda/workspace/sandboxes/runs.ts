@@ -1,16 +1,20 @@
 import { lstat, mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { asStored } from '../../core/record-format.ts';
 import { type Changes, commit, finishCommits } from '../files/commit.ts';
 import { type ContextFolder, plainPath, PRIVATE_FOLDER } from '../files/context-folder.ts';
-import { encodeRecord, freshStats, namesIn, readRecord, unlessMissing } from '../files/disk.ts';
+import { freshStats, namesIn, readRecord, unlessMissing } from '../files/disk.ts';
 import { dropAbandonedUploads } from '../files/files.ts';
-import { checkFileSize, WorkspaceError } from '../limits.ts';
 import { takeLock } from '../files/lock.ts';
-import { type InputOf, type Program, type ResultOf, type RunResult, SHELL_FOLDER } from '../protocol.ts';
 import { claimRoom, confirmCommit } from '../files/quota.ts';
+import type { Tally } from '../files/tally.ts';
+import { MARKER_FORMAT, workspaceFormat } from '../formats.ts';
+import { checkFileSize, WorkspaceError } from '../limits.ts';
+import { type InputOf, type Program, type ResultOf, type RunResult, SHELL_FOLDER } from '../protocol.ts';
 import type { Outcome } from './job.ts';
 import { runInChild } from './spawn.ts';
-import type { Tally } from '../files/tally.ts';
+
+const RUN_FORMAT = workspaceFormat<{ result: RunResult }>('A record in the workspace', { 1: asStored });
 
 const LOCK_PATIENCE_MS = 20_000;
 const CANCEL_POLL_MS = 500;
@@ -35,12 +39,12 @@ export async function runOnce(
     await finishCommits(folder);
     await Promise.all([dropOldRecords(folder), dropAbandonedUploads(folder)]);
     const record = `${PRIVATE_FOLDER}/calls/${plainPath(callKey)}`;
-    const earlier = await readRecord<{ result: RunResult }>(join(folder.root, record));
+    const earlier = await readRecord(join(folder.root, record), RUN_FORMAT);
     if (earlier) return earlier.result;
 
     const outcome = await runUnlessCanceled(folder, program, join(folder.root, `${record}.canceled`), signal);
     const { result, changes, tally } = await accept(folder, program, outcome);
-    changes.written.push({ path: record, content: encodeRecord({ result }) });
+    changes.written.push({ path: record, content: RUN_FORMAT.write({ result }) });
     await commit(folder, lock, changes);
     if (tally) await confirmCommit(folder, lock, tally);
     return result;
@@ -52,7 +56,7 @@ export async function runOnce(
 export async function cancelRun(folder: ContextFolder, { callKey }: InputOf<'cancel'>): Promise<null> {
   await folder.create();
   await mkdir(folder.privatePath('calls'), { recursive: true });
-  await writeFile(folder.privatePath('calls', `${plainPath(callKey)}.canceled`), encodeRecord({}));
+  await writeFile(folder.privatePath('calls', `${plainPath(callKey)}.canceled`), MARKER_FORMAT.write({}));
   return null;
 }
 
@@ -123,5 +127,5 @@ async function dropOldRecords(folder: ContextFolder): Promise<void> {
     if (stats && Date.now() - stats.mtimeMs > RECORD_LIFETIME_MS) await rm(record, { force: true });
   });
   await Promise.all(removals);
-  await writeFile(marker, encodeRecord({}));
+  await writeFile(marker, MARKER_FORMAT.write({}));
 }

@@ -1,5 +1,6 @@
 import { Bash, defineCommand } from 'just-bash';
-import { checkFormat, encodeRecord } from '../files/disk.ts';
+import { asStored } from '../../core/record-format.ts';
+import { workspaceFormat } from '../formats.ts';
 import { inMib, MAX_FILE_BYTES, MIB } from '../limits.ts';
 import { WORK_MOUNT } from '../protocol.ts';
 import { DraftFs } from './draft-fs.ts';
@@ -33,9 +34,10 @@ const yes = defineCommand('yes', async (words) => {
 });
 
 interface ShellState {
-  format: number;
   variables: Record<string, string>;
 }
+
+const STATE_FORMAT = workspaceFormat<ShellState>("The shell's state", { 1: asStored });
 
 /** just-bash blames a missing python3 on a web browser, and a model that lacks a program tries to install it. */
 function explained(output: string): string {
@@ -49,7 +51,7 @@ function explained(output: string): string {
 
 export async function runShell(job: Job): Promise<Outcome> {
   const fs = new DraftFs(job.folder);
-  const saved = job.state && (JSON.parse(Buffer.from(job.state).toString()) as ShellState);
+  const stored = job.state && (JSON.parse(Buffer.from(job.state).toString()) as object);
   const bash = new Bash({
     fs,
     cwd: WORK_MOUNT,
@@ -65,7 +67,7 @@ export async function runShell(job: Job): Promise<Outcome> {
 
   const startedAt = Date.now();
   try {
-    if (saved) checkFormat(saved.format, "The shell's state");
+    const saved = stored && STATE_FORMAT.open(stored);
     const lastCwd = saved?.variables.PWD;
     const cwd = lastCwd && (await fs.exists(lastCwd)) ? lastCwd : WORK_MOUNT;
     const { stdout, stderr, exitCode, env } = await bash.exec(job.source, {
@@ -75,7 +77,7 @@ export async function runShell(job: Job): Promise<Outcome> {
     });
     const result = { output: explained(stdout + stderr), cwd: env.PWD ?? cwd };
     const variables = Object.fromEntries(Object.entries(env).filter(([name]) => KEPT_VARIABLE.test(name)));
-    const state = Buffer.from(encodeRecord({ variables }));
+    const state = Buffer.from(STATE_FORMAT.write({ variables }));
 
     let stopped = fs.overflow;
     if (exitCode !== 0 && isOverdue(job, startedAt)) stopped = outOfTime(job);

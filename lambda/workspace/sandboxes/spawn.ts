@@ -30,7 +30,8 @@ function findChild(): { entry: string; code: string[] } {
   const libraries = [...searchPaths(self), ...searchPaths(createRequire(self).resolve('just-bash'))].filter(
     existsSync,
   );
-  return { entry, code: [join(self, '../..'), ...libraries, ...libraries.map((path) => realpathSync(path))] };
+  const ownCode = [join(self, '../..'), join(self, '../../../core')];
+  return { entry, code: [...ownCode, ...libraries, ...libraries.map((path) => realpathSync(path))] };
 }
 
 /** Runs a program in a fresh process that has none of our settings or credentials, and may write no file and start no process. */

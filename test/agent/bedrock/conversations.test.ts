@@ -1,5 +1,5 @@
 // Whole conversations through the real loop, against Bedrock's rules for the newer Claude models.
-import { type BedrockOptions, bedrock } from 'a2a-cdk/runtime';
+import { bedrock, type BedrockOptions } from 'a2a-cdk/runtime';
 import { afterAll, beforeEach, describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { PREVIOUS_DEFAULT_MODEL_ID } from '../../../lambda/models/bedrock/default-model.ts';

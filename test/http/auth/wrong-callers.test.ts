@@ -2,14 +2,14 @@
 import { afterAll, describe, expect, it } from 'vitest';
 import { anyAuthenticator } from '../../../lambda/http/auth/any-of.ts';
 import { apiKeyAuthenticator } from '../../../lambda/http/auth/api-key.ts';
+import type { Authenticator, GatewayIdentity } from '../../../lambda/http/auth/authenticator.ts';
 import {
   authorizerAuthenticator,
   iamAuthenticator,
   mutualTlsAuthenticator,
 } from '../../../lambda/http/auth/gateway.ts';
 import { jwtAuthenticator } from '../../../lambda/http/auth/jwt.ts';
-import type { Authenticator, GatewayIdentity } from '../../../lambda/http/auth/authenticator.ts';
-import { BINDINGS, METHODS, type Method, startApp, userMessage } from '../harness.ts';
+import { BINDINGS, type Method, METHODS, startApp, userMessage } from '../harness.ts';
 import { AUDIENCE, bearer, newKey, startIssuer, unsigned } from './issuer.ts';
 
 const [issuer, secondIssuer] = await Promise.all([startIssuer(), startIssuer()]);

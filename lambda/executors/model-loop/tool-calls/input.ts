@@ -2,8 +2,9 @@
 // or that may run again, keeps its first value as JSON, and every later value is made to match that.
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../../../core/content.ts';
-import type { Call } from '../../../turn/session/session.ts';
 import { type Schema, type Tool, validate } from '../../../core/contracts/tool.ts';
+import { keptInput } from '../../../turn/pauses.ts';
+import type { Call } from '../../../turn/session/session-data.ts';
 
 /** JSON, also of what `JSON.stringify` would refuse or leave empty. */
 export function jsonText(value: unknown): string | undefined {
@@ -19,11 +20,6 @@ export function jsonOf(value: unknown): Json {
 
 /** The first value of calls that keep it only if they pause. */
 const unkept = new WeakMap<Call, { value: Json; schema: Schema }>();
-
-/** The input as the caller is shown it, and as it runs. */
-export function keptInput(call: Call): Json {
-  return call.validated ?? call.input;
-}
 
 export function isKeptInput(call: Call, input: unknown): boolean {
   return isDeepStrictEqual(shownAs(input, call.input), keptInput(call));

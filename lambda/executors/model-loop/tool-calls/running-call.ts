@@ -1,33 +1,33 @@
 // One call, from `beforeTool` to `afterTool`. Once its tool has succeeded, nothing makes it look failed or run again.
 import { type Span, SpanStatusCode } from '@opentelemetry/api';
+import { abandonOnAbort, onAbort } from '../../../core/clock.ts';
+import { checkParts, type Part } from '../../../core/content.ts';
+import type { Tool } from '../../../core/contracts/tool.ts';
+import type { Turn } from '../../../core/contracts/turn.ts';
+import { isControlFlow, TurnEnded, TurnStopped, willResume } from '../../../core/errors.ts';
+import { MAX_TOOL_RESULT_CHARACTERS } from '../../../core/limits.ts';
+import { shorten } from '../../../core/text.ts';
 import { errorType } from '../../../telemetry/describe-error.ts';
 import { log } from '../../../telemetry/log.ts';
 import { withSpan } from '../../../telemetry/spans.ts';
-import { abandonOnAbort, onAbort } from '../../../core/clock.ts';
-import { checkParts, type Part } from '../../../core/content.ts';
 import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
-import { shorten } from '../../../models/history.ts';
-import { FINAL_ANSWER } from '../../../agent/agent-instance.ts';
-import { MAX_TOOL_RESULT_CHARACTERS } from '../../../core/limits.ts';
 import { isCallResumedAt, isPause } from '../../../turn/pauses.ts';
-import { willResume } from '../../../core/contracts/remote-tasks.ts';
-import type { Run } from '../../../turn/turn-run.ts';
+import type { Call, HeldResult, Stage } from '../../../turn/session/session-data.ts';
+import type { TurnRun } from '../../../turn/turn-run.ts';
+import { FINAL_ANSWER } from '../loop-tool-names.ts';
 import { saveContent } from '../save-content.ts';
-import type { Call, HeldResult, Stage } from '../../../turn/session/session.ts';
-import { isControlFlow, TurnEnded, TurnStopped } from '../../../core/errors.ts';
-import type { Tool } from '../../../core/contracts/tool.ts';
-import type { Turn } from '../../../core/contracts/turn.ts';
+import { callJournal, callResult } from './call-journal.ts';
 import { inputOf, isKeptInput, jsonOf, jsonText } from './input.ts';
-import { failCall, messageOf, setResult, withholdResult } from './results.ts';
+import { failCall, messageOf, withholdResult } from './results.ts';
 import { endTask, pause, settleThrown, throwIfRunStops } from './settle.ts';
 
 type Ended = { result: unknown } | { error: unknown };
 
-export function secondsFor({ instance }: Run, tool: Tool): number {
+export function secondsFor({ instance }: TurnRun, tool: Tool): number {
   return tool.timeoutSeconds ?? instance.limits.toolSeconds;
 }
 
-export async function runCall(run: Run, call: Call, tool: Tool, input: unknown): Promise<void> {
+export async function runCall(run: TurnRun, call: Call, tool: Tool, input: unknown): Promise<void> {
   const attributes = {
     'gen_ai.operation.name': 'execute_tool',
     'gen_ai.tool.name': tool.name,
@@ -38,12 +38,12 @@ export async function runCall(run: Run, call: Call, tool: Tool, input: unknown):
   await withSpan(`execute_tool ${tool.name}`, { attributes }, (span) =>
     new RunningCall(run, call, tool, input, span).finish(),
   );
-  await run.session.save();
+  await callJournal(run).save();
   run.noteAdvance();
 }
 
 class RunningCall {
-  readonly #run: Run;
+  readonly #run: TurnRun;
   readonly #call: Call;
   readonly #tool: Tool;
   readonly #span: Span;
@@ -53,7 +53,7 @@ class RunningCall {
   #input: unknown;
   #stage: Stage = 'beforeTool';
 
-  constructor(run: Run, call: Call, tool: Tool, input: unknown, span: Span) {
+  constructor(run: TurnRun, call: Call, tool: Tool, input: unknown, span: Span) {
     this.#run = run;
     this.#call = call;
     this.#tool = tool;
@@ -120,8 +120,7 @@ class RunningCall {
       if ('error' in seen) throw seen.error;
       const text = typeof seen.result === 'string' ? seen.result : (jsonText(seen.result) ?? '');
       const shown = await this.#saveShown();
-      call.status = 'done';
-      setResult(run, call, text, false, shown);
+      await callJournal(run).end(call, callResult(text, false, shown));
     } catch (error) {
       throwIfRunStops(run, error);
       if (isPause(error)) {
@@ -132,8 +131,7 @@ class RunningCall {
       }
       this.#markSpan(error);
       const reason = error instanceof TurnEnded ? endTask(run, error) : messageOf(error);
-      if ('error' in ended) failCall(run, call, reason);
-      else withholdResult(run, call, reason);
+      await ('error' in ended ? failCall : withholdResult)(run, call, reason);
       const what =
         'error' in ended ? 'A tool call failed' : 'A tool call succeeded but its output is withheld';
       if (!(error instanceof TurnEnded))

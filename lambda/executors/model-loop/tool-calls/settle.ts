@@ -1,33 +1,32 @@
 // Calls that end with nothing from their tool: never run, cut short, or stopped by a pause or the task's end.
-import { log } from '../../../telemetry/log.ts';
-import { inTime } from '../../../turn/user-code.ts';
 import { copyJson, encodePart } from '../../../core/content.ts';
+import type { ToolOutcome } from '../../../core/contracts/behavior.ts';
+import { TurnEnded, TurnStopped, willResume } from '../../../core/errors.ts';
+import { log } from '../../../telemetry/log.ts';
 import { createTurn } from '../../../turn/create-turn.ts';
-import type { ToolOutcome } from '../../../agent/options.ts';
-import { isPause, pauseCall, waitingNote } from '../../../turn/pauses.ts';
-import { willResume } from '../../../core/contracts/remote-tasks.ts';
-import type { Run } from '../../../turn/turn-run.ts';
-import type { Call, Stage } from '../../../turn/session/session.ts';
-import { TurnEnded, TurnStopped } from '../../../core/errors.ts';
-import { keepInput, keptInput } from './input.ts';
-import { failCall, messageOf, setResult } from './results.ts';
+import { isPause, keptInput, pauseCall } from '../../../turn/pauses.ts';
+import type { Call, Stage } from '../../../turn/session/session-data.ts';
+import type { TurnRun } from '../../../turn/turn-run.ts';
+import { inTime } from '../../../turn/user-code.ts';
+import { keepInput } from './input.ts';
+import { failCall, messageOf, noteWaiting } from './results.ts';
 
 /** Throws on what stops the whole run. */
-export function throwIfRunStops(run: Run, error: unknown): void {
+export function throwIfRunStops(run: TurnRun, error: unknown): void {
   run.signal.throwIfAborted();
   if (willResume(error) || (error instanceof TurnStopped && error.kind === 'canceled')) throw error;
 }
 
-export async function pause(run: Run, call: Call, stage: Stage, question: TurnEnded): Promise<void> {
+export async function pause(run: TurnRun, call: Call, stage: Stage, question: TurnEnded): Promise<void> {
   pauseCall(call, question);
   call.pausedIn = stage === 'run' ? undefined : stage;
-  setResult(run, call, waitingNote(call), false);
+  noteWaiting(run, call);
   // After signing in, a schema may rightly find other values.
   if (question.state === 'input-required') await keepInput(call);
 }
 
 /** The task ends once the other calls of this step have. Returns what the model is told. */
-export function endTask({ checkpoint }: Run, { state, parts }: TurnEnded): string {
+export function endTask({ checkpoint }: TurnRun, { state, parts }: TurnEnded): string {
   // A refusal overrules an answer that was given in the same step.
   if (!checkpoint.ending || checkpoint.ending.state === 'completed')
     checkpoint.ending = { state, answer: [], message: parts.map(encodePart) };
@@ -35,7 +34,7 @@ export function endTask({ checkpoint }: Run, { state, parts }: TurnEnded): strin
 }
 
 /** For what was thrown before the tool had returned. */
-export async function settleThrown(run: Run, call: Call, stage: Stage, thrown: unknown): Promise<void> {
+export async function settleThrown(run: TurnRun, call: Call, stage: Stage, thrown: unknown): Promise<void> {
   throwIfRunStops(run, thrown);
   if (isPause(thrown)) return pause(run, call, stage, thrown);
   const outcome = stage !== 'run' ? 'not-run' : thrown instanceof TurnStopped ? 'timed-out' : 'failed';
@@ -46,7 +45,7 @@ export async function settleThrown(run: Run, call: Call, stage: Stage, thrown: u
 
 /** `afterTool` hears of these too, but can change nothing: that could hide an unknown outcome. */
 export async function settleFailed(
-  run: Run,
+  run: TurnRun,
   call: Call,
   outcome: ToolOutcome,
   error: unknown,
@@ -66,5 +65,5 @@ export async function settleFailed(
       error: thrown,
     });
   }
-  failCall(run, call, messageOf(error));
+  await failCall(run, call, messageOf(error));
 }

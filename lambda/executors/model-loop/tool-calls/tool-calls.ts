@@ -1,16 +1,17 @@
 import { copyJson } from '../../../core/content.ts';
-import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
-import { UNKNOWN_OUTCOME } from '../../../models/history.ts';
-import { LONGEST_CALL_SECONDS, MAX_CALLS_PER_STEP } from '../../../core/limits.ts';
-import type { ToolOutcome } from '../../../agent/options.ts';
-import { pauseForApproval, waitingNote } from '../../../turn/pauses.ts';
-import { allEnded } from '../../../core/promises.ts';
-import type { Run } from '../../../turn/turn-run.ts';
-import type { Call } from '../../../turn/session/session.ts';
-import { isControlFlow, TurnStopped } from '../../../core/errors.ts';
+import type { ToolOutcome } from '../../../core/contracts/behavior.ts';
 import type { Tool } from '../../../core/contracts/tool.ts';
-import { inputOf, keptInput } from './input.ts';
-import { setResult, withholdResult } from './results.ts';
+import { isControlFlow, TurnStopped } from '../../../core/errors.ts';
+import { LONGEST_CALL_SECONDS, MAX_CALLS_PER_STEP } from '../../../core/limits.ts';
+import { allEnded } from '../../../core/promises.ts';
+import { UNKNOWN_OUTCOME } from '../../../models/history.ts';
+import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
+import { keptInput, pauseForApproval } from '../../../turn/pauses.ts';
+import type { Call } from '../../../turn/session/session-data.ts';
+import type { TurnRun } from '../../../turn/turn-run.ts';
+import { callJournal } from './call-journal.ts';
+import { inputOf } from './input.ts';
+import { noteWaiting, withholdResult } from './results.ts';
 import { runCall, secondsFor } from './running-call.ts';
 import { settleFailed, settleThrown } from './settle.ts';
 
@@ -21,13 +22,15 @@ interface Ready {
 }
 
 /** Resolves to nothing when the call is settled, or paused, without running. */
-async function prepare(run: Run, call: Call, tool: Tool | undefined): Promise<Ready | void> {
+async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promise<Ready | void> {
   const fail = (outcome: ToolOutcome, reason: string): Promise<void> =>
     settleFailed(run, call, outcome, new Error(reason));
-  if (call.status === 'done' || call.status === 'paused') return;
+  // The tool of a held call has ended, and only its hook runs again.
+  const move = callJournal(run).nextMove(call, { idempotent: Boolean(call.held ?? tool?.idempotent) });
+  if (move === 'already-ended' || call.status === 'paused') return;
   if (call.held && call.held.error === undefined && !tool)
     return withholdResult(run, call, 'the tool has since been removed.');
-  if (call.status === 'started' && !call.held && !tool?.idempotent) return fail('unknown', UNKNOWN_OUTCOME);
+  if (move === 'outcome-unknown') return fail('unknown', UNKNOWN_OUTCOME);
   if (!tool) return fail('not-run', `There is no tool named ${call.name}.`);
   if (run.checkpoint.calls.indexOf(call) >= MAX_CALLS_PER_STEP)
     return fail('not-run', `Not run: at most ${MAX_CALLS_PER_STEP} calls run at once.`);
@@ -38,7 +41,7 @@ async function prepare(run: Run, call: Call, tool: Tool | undefined): Promise<Re
     ready = { call, tool, input: await inputOf(call, tool) };
     if (call.approved || !(await needsApproval(run, ready))) return ready;
     pauseForApproval(call);
-    setResult(run, call, waitingNote(call), false);
+    noteWaiting(run, call);
   } catch (error) {
     // An earlier run of it may have taken effect, whatever stops this one.
     if (call.status === 'started' && !isControlFlow(error)) return fail('unknown', UNKNOWN_OUTCOME);
@@ -47,7 +50,7 @@ async function prepare(run: Run, call: Call, tool: Tool | undefined): Promise<Re
   }
 }
 
-async function needsApproval(run: Run, { call, tool, input }: Ready): Promise<boolean | undefined> {
+async function needsApproval(run: TurnRun, { call, tool, input }: Ready): Promise<boolean | undefined> {
   const rule = tool.needsApproval;
   if (typeof rule !== 'function') return rule;
   const turn = createTurn(run, { call, signal: run.signal });
@@ -55,7 +58,7 @@ async function needsApproval(run: Run, { call, tool, input }: Ready): Promise<bo
 }
 
 /** Once for each step, so that a call too long for any invocation still starts. */
-function handOverIfTooLong(run: Run, ready: Ready[]): void {
+function handOverIfTooLong(run: TurnRun, ready: Ready[]): void {
   const seconds = ready.map(({ tool }) => {
     const limit = secondsFor(run, tool);
     // Such a call is made to go on in the next invocation.
@@ -69,7 +72,7 @@ function handOverIfTooLong(run: Run, ready: Ready[]): void {
 }
 
 /** Runs the current step's calls in parallel. Each is saved as started before it starts, and saved again as it ends. */
-export async function runToolCalls(run: Run, tools: Tool[]): Promise<void> {
+export async function runToolCalls(run: TurnRun, tools: Tool[]): Promise<void> {
   const ready: Ready[] = [];
   for (const call of run.checkpoint.calls) {
     const prepared = await prepare(
@@ -82,11 +85,7 @@ export async function runToolCalls(run: Run, tools: Tool[]): Promise<void> {
   if (ready.length === 0) return;
   run.signal.throwIfAborted();
   handOverIfTooLong(run, ready);
-  for (const { call } of ready) {
-    call.status = 'started';
-    if (!call.held) setResult(run, call, UNKNOWN_OUTCOME, true);
-  }
-  await run.session.save();
+  await callJournal(run).start(ready.map(({ call }) => call));
   run.signal.throwIfAborted();
   await allEnded(ready.map(({ call, tool, input }) => runCall(run, call, tool, input)));
 }

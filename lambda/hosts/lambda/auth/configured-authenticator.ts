@@ -1,5 +1,6 @@
 import { anyAuthenticator } from '../../../http/auth/any-of.ts';
 import { apiKeyAuthenticator } from '../../../http/auth/api-key.ts';
+import type { Authenticator } from '../../../http/auth/authenticator.ts';
 import type { AuthConfig } from '../../../http/auth/config.ts';
 import {
   authorizerAuthenticator,
@@ -8,7 +9,6 @@ import {
 } from '../../../http/auth/gateway.ts';
 import type { jwtAuthenticator } from '../../../http/auth/jwt.ts';
 import { openAuthenticator } from '../../../http/auth/open.ts';
-import type { Authenticator } from '../../../http/auth/authenticator.ts';
 import { loadApiKeys } from './stored-api-keys.ts';
 
 export function configuredAuthenticator(schemes: AuthConfig[], jwt?: typeof jwtAuthenticator): Authenticator {

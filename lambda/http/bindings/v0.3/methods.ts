@@ -1,9 +1,9 @@
 import { LegacyJsonRpcTransportHandler } from '@a2a-js/sdk/compat/v0_3/server';
 import type { A2ARequestHandler, ServerCallContext } from '@a2a-js/sdk/server';
-import type { Started } from '../delivery.ts';
 import { Failure } from '../../failures.ts';
-import { type Exchange, isOperation, type Perform, prepare } from '../operations.ts';
 import { parseParams } from '../../requests/proto-json.ts';
+import type { Started } from '../delivery.ts';
+import { type Exchange, isOperation, type Perform, prepare } from '../operations.ts';
 import { requestHandlerOver } from './adapter.ts';
 import { LEGACY_METHODS } from './requests.ts';
 

@@ -1,5 +1,4 @@
-// The construct sets these variables, so a missing one means that someone edited the function by hand.
-
+/** For a variable that the construct sets. If it is missing, someone edited the function by hand. */
 export function required(name: string): string {
   const value = process.env[name];
   if (!value) throw new Error(`The environment variable ${name} is not set. Deploy the stack again.`);

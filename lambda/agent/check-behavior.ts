@@ -1,0 +1,51 @@
+import type { Behavior } from '../core/contracts/behavior.ts';
+import { isToolSet, schemaProblem, tool } from '../core/contracts/tool.ts';
+import { refuseUnknownOptions } from '../core/known-options.ts';
+import { resolveLimits } from '../core/limits.ts';
+import { loopToolNames } from '../executors/model-loop/loop-tool-names.ts';
+import { BEHAVIOR_OPTIONS, checkOptionNames, checkOptionTypes } from './option-names.ts';
+import type { AgentOptions } from './options.ts';
+import { namedApart } from './tools/named-apart.ts';
+import { enforceToolPolicy, type ToolPolicy } from './tools/tool-policy.ts';
+
+export function checkBehavior(behavior: Behavior, strictToolPolicy: ToolPolicy): void {
+  const { tools = [], output, execute } = behavior;
+  checkOptionNames(behavior);
+  checkOptionTypes(behavior);
+  resolveLimits(behavior.limits);
+  const ignored = (['model', 'systemPrompt', 'tools', 'output', 'hooks'] as const).filter(
+    (name) => behavior[name],
+  );
+  if (execute && ignored.length > 0) {
+    throw new TypeError(
+      `An agent with execute calls no model, so remove ${ignored.join(', ')} or remove execute.`,
+    );
+  }
+  const names = new Set(loopToolNames(behavior));
+  for (const entry of namedApart(tools)) {
+    if (typeof entry !== 'object')
+      throw new TypeError('tools holds a function. Call it, as in tools: [shell()].');
+    if ('asTool' in entry) throw new TypeError(`tools holds the agent ${entry.name}. Give its asTool().`);
+    if (!isToolSet(entry)) tool(entry);
+    if (names.has(entry.name))
+      throw new TypeError(`The tool name ${entry.name} is taken. Rename one of the two.`);
+    names.add(entry.name);
+  }
+  const problem = output && schemaProblem(output);
+  if (problem) throw new TypeError(`output ${problem}`);
+  enforceToolPolicy(tools, strictToolPolicy);
+}
+
+/** The log drops an error's message, which could quote a caller, and keeps its `fix`. */
+export function loggable(error: unknown): Error {
+  return Object.assign(error as Error, { fix: (error as Error).message });
+}
+
+export function checkFactoryResult(built: Behavior, options: AgentOptions): void {
+  try {
+    refuseUnknownOptions("A factory's result", built, BEHAVIOR_OPTIONS);
+    checkBehavior({ ...options, ...built }, options.strictToolPolicy);
+  } catch (error) {
+    throw loggable(error);
+  }
+}

@@ -1,0 +1,43 @@
+// The journal of a step's tool calls. A call's state is in the turn's checkpoint, and its result in the history.
+import type { ToolResultBlock } from '../../../core/contracts/model.ts';
+import { MAX_TOOL_RESULT_CHARACTERS } from '../../../core/limits.ts';
+import { shorten } from '../../../core/text.ts';
+import { textBlock, UNKNOWN_OUTCOME } from '../../../models/history.ts';
+import { Journal } from '../../../turn/journal.ts';
+import type { Call, SavedMedia } from '../../../turn/session/session-data.ts';
+import type { TurnRun } from '../../../turn/turn-run.ts';
+
+/** What the model is told of a call. */
+export type CallResult = Pick<ToolResultBlock<SavedMedia>, 'isError' | 'content'>;
+
+export function callResult(text: string, isError: boolean, shown: CallResult['content'] = []): CallResult {
+  return {
+    isError,
+    content: [textBlock(shorten(text, MAX_TOOL_RESULT_CHARACTERS) || '(no output)'), ...shown],
+  };
+}
+
+function resultBlockOf({ session }: TurnRun, { blockId }: Call): CallResult | undefined {
+  const blocks = session.data.messages.at(-1)?.content ?? [];
+  return blocks.filter((block) => block.type === 'tool-result').find(({ id }) => id === blockId);
+}
+
+/** A result stands in the history from the start and is rewritten as the call advances, so any save is valid. */
+export function setResult(run: TurnRun, call: Call, result: CallResult): void {
+  Object.assign(resultBlockOf(run, call) ?? {}, result);
+}
+
+export function callJournal(run: TurnRun): Journal<Call, never, CallResult> {
+  return new Journal<Call, never, CallResult>({
+    read(call) {
+      if (call.status === 'done') return { state: 'ended', result: resultBlockOf(run, call) as CallResult };
+      return call.status === 'started' ? { state: 'started' } : undefined;
+    },
+    write(call, entry) {
+      call.status = entry.state === 'ended' ? 'done' : 'started';
+      if (entry.state === 'ended') setResult(run, call, entry.result);
+      else if (!call.held) setResult(run, call, callResult(UNKNOWN_OUTCOME, true));
+    },
+    save: () => run.session.save(),
+  });
+}

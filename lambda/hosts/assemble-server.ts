@@ -1,0 +1,25 @@
+import { type AgentTasks, type AgentTasksOptions, createAgentTasks } from '../agent/agent-tasks.ts';
+import { createHttpApp, type HttpApp, type HttpAppOptions } from '../http/app.ts';
+import { startTelemetry } from '../telemetry/lifecycle.ts';
+import { optionalNumber } from './environment.ts';
+
+export type ServerSettings = Omit<AgentTasksOptions, 'leaseSeconds'> &
+  Omit<HttpAppOptions, 'tasks' | 'keepAliveSeconds'>;
+
+export interface AssembledServer {
+  tasks: AgentTasks;
+  http: HttpApp;
+}
+
+/** Joins an agent, its stores and its routes. A host adds only how requests and wake-ups arrive. */
+export async function assembleServer(settings: ServerSettings): Promise<AssembledServer> {
+  await startTelemetry();
+  const tasks = createAgentTasks({ ...settings, leaseSeconds: optionalNumber('A2A_LEASE_SECONDS') });
+  await tasks.ready;
+  const http = createHttpApp({
+    ...settings,
+    tasks,
+    keepAliveSeconds: optionalNumber('A2A_KEEP_ALIVE_SECONDS'),
+  });
+  return { tasks, http };
+}

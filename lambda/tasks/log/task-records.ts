@@ -1,0 +1,13 @@
+import type { Clock } from '../../core/clock.ts';
+import type { Backend } from '../ports.ts';
+import { TaskLog } from './task-log.ts';
+import { TaskReader } from './task-reader.ts';
+
+/** One server's stored tasks, and the means to read and extend them. */
+export interface TaskRecords {
+  readonly serverId: string;
+  readonly backend: Backend;
+  readonly clock: Clock;
+  readonly log: TaskLog;
+  readonly reader: TaskReader;
+}

@@ -1,0 +1,13 @@
+import type { Content } from '../core/content.ts';
+import type { Awaitable, Limits } from '../core/contracts/behavior.ts';
+import type { Incoming } from '../core/contracts/turn.ts';
+
+/** The options of an agent that the task protocol acts on. `AgentOptions` explains each. */
+export interface TaskOptions {
+  name: string;
+  limits?: Limits;
+  capabilities?: { pushNotifications?: boolean };
+  deduplicateMessages?: boolean;
+  streamTextAs?: 'artifact' | 'status';
+  directReply?(message: Incoming): Awaitable<Content | void>;
+}

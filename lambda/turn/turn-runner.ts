@@ -1,0 +1,40 @@
+import type { Clock } from '../core/clock.ts';
+import type { SessionStore } from '../core/contracts/session-store.ts';
+import type { Workspaces } from '../core/contracts/workspace.ts';
+import type { OutboundPolicy } from '../outbound/outbound.ts';
+import type { Outcome } from './session/session-data.ts';
+import type { TurnChannel, TurnRequest, TurnRun } from './turn-run.ts';
+
+/** Where a turn's state lives. */
+export interface TurnEnvironment {
+  sessions: SessionStore;
+  workspaces: Workspaces | undefined;
+  retentionMs: number;
+  outbound: OutboundPolicy;
+  clock: Clock;
+  /** For an agent inside another's turn: that run, and a key for its own session. */
+  nested?: { parent: TurnRun; sessionKey: string };
+}
+
+/** A turn whose session has been read. Nothing is written until `run`. */
+export interface OpenTurn {
+  /** The text of the steps that an earlier runner finished. */
+  readonly savedAnswer: string;
+  run(channel: TurnChannel): Promise<Outcome>;
+  /** Whether the run has saved work that the next need not do again. */
+  hasAdvanced(): boolean;
+  /** Tells the calls that the task left running or paused that it was canceled. */
+  passCancelOn(): Promise<void>;
+  /** Call it whether or not the turn ran. A second call does nothing. */
+  release(): Promise<void>;
+}
+
+/** How the task protocol, and `invoke`, reach an agent. */
+export interface TurnRunner {
+  /** The start-up check. */
+  check(): Promise<void>;
+  /** Rejects only with `StoreUnavailable`. Any other failure becomes the turn's outcome. */
+  open(request: TurnRequest, environment: TurnEnvironment): Promise<OpenTurn>;
+  /** Runs the cleanup of every idle context and every tool. */
+  close(): Promise<void>;
+}
