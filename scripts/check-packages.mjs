@@ -6,7 +6,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual, promisify } from 'node:util';
-import { filesAt } from '../dist/lib/bundling/list-files.js';
+import { filesAt } from '../dist/lib/bundling/inputs/list-files.js';
 import { writeBundle } from '../dist/lib/bundling/write-bundle.js';
 import { ROOT, run } from './install-check/commands.mjs';
 import { startServers } from './package-trial/servers.mjs';

@@ -3,9 +3,9 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { buildAgentCode } from '../../lib/bundling/agent-code.ts';
-import { packageOf, projectOf } from '../../lib/bundling/installed-packages.ts';
-import type { AgentBundlingOptions } from '../../lib/bundling/options.ts';
-import { type PackageScans, type Survey, surveyAgent } from '../../lib/bundling/survey.ts';
+import { packageOf, projectOf } from '../../lib/bundling/inputs/installed-packages.ts';
+import type { AgentBundlingOptions } from '../../lib/bundling/inputs/options.ts';
+import { type PackageScans, type Survey, surveyAgent } from '../../lib/bundling/survey/survey.ts';
 
 /** Builds the agent into one module, which finds its files and packages where they are on this machine. */
 export async function buildInPlace(

@@ -2,7 +2,7 @@ import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-clo
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { PREVIOUS_DEFAULT_MODEL_ID } from '../../lambda/agent/bedrock/default-model.ts';
 import type { ClientAuth } from '../../lambda/client/options.ts';
-import { outputPrefix, uniqueOutputPrefix } from '../../lib/output-prefix.ts';
+import { outputPrefix, uniqueOutputPrefix } from '../../lib/server/output-prefix.ts';
 import { awsFailure, CLIENT_SETTINGS } from '../aws.ts';
 import { CliError, usageError } from '../exit.ts';
 

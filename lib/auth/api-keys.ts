@@ -4,7 +4,7 @@ import type * as kms from 'aws-cdk-lib/aws-kms';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import type { ApiKeyConfig } from '../../lambda/http/auth/config.ts';
-import { grantSecretValue, secretId } from '../secret-access.ts';
+import { grantSecretValue, secretId } from '../permissions/secret-access.ts';
 import type { ApiKeyAuthOptions } from './agent-auth.ts';
 
 interface ApiKeysProps extends ApiKeyAuthOptions {

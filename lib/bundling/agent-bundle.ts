@@ -4,10 +4,10 @@ import { createRequire } from 'node:module';
 import { basename, dirname, extname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { FileSystem } from 'aws-cdk-lib';
-import { TOOL_NEEDS, type ToolNeeds } from '../tool-permissions.ts';
-import type { Cpu } from './native-code.ts';
-import type { BundleSettings } from './options.ts';
-import { packageModule } from './package-files.ts';
+import { TOOL_NEEDS, type ToolNeeds } from '../permissions/tool-permissions.ts';
+import type { Cpu } from './layout/native-code.ts';
+import type { BundleSettings } from './inputs/options.ts';
+import { packageModule } from './inputs/package-files.ts';
 import type { BundleReport, BundleRequest } from './write-bundle.ts';
 
 export interface AgentBundle {

@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import * as esbuild from 'esbuild';
-import { resolvedAsBundled, codeLoader, type Imported, nodeBuildOptions } from './agent-imports.ts';
-import { type Package, packageOf, pathFrom, projectOf } from './installed-packages.ts';
-import { withoutShebang } from './needs-node.ts';
+import { resolvedAsBundled, codeLoader, type Imported, nodeBuildOptions } from './survey/agent-imports.ts';
+import { type Package, packageOf, pathFrom, projectOf } from './inputs/installed-packages.ts';
+import { withoutShebang } from './survey/needs-node.ts';
 import * as standIns from './stand-ins.ts';
-import type { Survey } from './survey.ts';
+import type { Survey } from './survey/survey.ts';
 
 /** Where things are when the code runs. A place is a URL, which may be relative to the bundle. */
 export interface Destination {

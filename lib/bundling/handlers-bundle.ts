@@ -1,11 +1,11 @@
 import { join, posix, resolve } from 'node:path';
 import { build, type Metafile, type OutputFile, type Plugin } from 'esbuild';
 import type { AgentCode, Destination } from './agent-code.ts';
-import { pathFrom } from './installed-packages.ts';
-import { MAIN_FILE } from './module-layout.ts';
+import { pathFrom } from './inputs/installed-packages.ts';
+import { MAIN_FILE } from './layout/module-layout.ts';
 import { needsOptionalCode, optionalCode } from './optional-code.ts';
-import type { BundleSettings, StackFeatures } from './options.ts';
-import { codeRoot } from './package-files.ts';
+import type { BundleSettings, StackFeatures } from './inputs/options.ts';
+import { codeRoot } from './inputs/package-files.ts';
 import { sdkVersions } from './sdk-versions.ts';
 
 /** Its layout matters at run time, so it ships as a folder. */

@@ -1,5 +1,5 @@
 import type { Metafile } from 'esbuild';
-import { packageModule } from './package-files.ts';
+import { packageModule } from './inputs/package-files.ts';
 
 /**
  * Our large modules that only some agents load. esbuild treats every `import()` as an entry point, even in code

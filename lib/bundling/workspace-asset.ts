@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { type BuildOptions, buildSync } from 'esbuild';
-import { packageModule } from './package-files.ts';
+import { packageModule } from './inputs/package-files.ts';
 
 export const WORKSPACE_HANDLER = 'index.handler';
 /** What the schedule sends. It repeats lambda/workspace/protocol.ts, which lib/ does not import. */

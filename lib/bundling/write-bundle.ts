@@ -4,14 +4,14 @@ import { dirname, join, posix } from 'node:path';
 import { type BuildFailure, formatMessages } from 'esbuild';
 import { buildAgentCode } from './agent-code.ts';
 import { BROWSER_PACKAGE, bundleHandlers, sharedAs } from './handlers-bundle.ts';
-import { packageOf, pathFrom } from './installed-packages.ts';
-import { filesAt } from './list-files.ts';
-import { layOutModules } from './module-layout.ts';
-import type { Cpu } from './native-code.ts';
-import type { BundleSettings } from './options.ts';
-import { packageModule } from './package-files.ts';
-import { layOutPackages } from './package-layout.ts';
-import { surveyAgent } from './survey.ts';
+import { packageOf, pathFrom } from './inputs/installed-packages.ts';
+import { filesAt } from './inputs/list-files.ts';
+import { layOutModules } from './layout/module-layout.ts';
+import type { Cpu } from './layout/native-code.ts';
+import type { BundleSettings } from './inputs/options.ts';
+import { packageModule } from './inputs/package-files.ts';
+import { layOutPackages } from './layout/package-layout.ts';
+import { surveyAgent } from './survey/survey.ts';
 
 const MIB = 1024 * 1024;
 /** Lambda's limit on a function's unzipped code, which its layers count towards too. */

@@ -7,7 +7,7 @@ import * as wafv2 from 'aws-cdk-lib/aws-wafv2';
 import { Construct } from 'constructs';
 import { type AgentAuth, schemeOf } from '../auth/agent-auth.ts';
 import { gatewayAuthorization } from '../auth/server-auth.ts';
-import { createLogGroup, type LogSettings } from '../log-group.ts';
+import { createLogGroup, type LogSettings } from '../lifecycle/log-group.ts';
 import { nestedRouteProblems } from './gateway-problems.ts';
 import { type AgentDomainOptions, type AgentGatewayOptions, basePathOf } from './options.ts';
 

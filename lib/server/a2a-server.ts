@@ -1,0 +1,239 @@
+import { Duration, Stack, Token } from 'aws-cdk-lib';
+import type * as apigateway from 'aws-cdk-lib/aws-apigateway';
+import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import type * as kms from 'aws-cdk-lib/aws-kms';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type * as logs from 'aws-cdk-lib/aws-logs';
+import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
+import type * as sqs from 'aws-cdk-lib/aws-sqs';
+import { DISABLE_ASSET_STAGING_CONTEXT } from 'aws-cdk-lib/cx-api';
+import type { Construct } from 'constructs';
+import { DEFAULT_MODEL_VARIABLE } from '../../lambda/agent/bedrock/default-model.ts';
+import { isSecureUrl } from '../../lambda/http/auth/scheme.ts';
+import { type AgentAddress, AgentCredential } from '../auth/agent-credential.ts';
+import { createAgentFunctions } from './agent-functions.ts';
+import { allowModels } from './agent-models.ts';
+import { allowAgentCalls } from './agent-permissions.ts';
+import { type AgentAlarms, createAlarms } from '../monitoring/alarms.ts';
+import { AgentAuth, schemeOf } from '../auth/agent-auth.ts';
+import { ApiKeys } from '../auth/api-keys.ts';
+import { authConfig, warnIfOpen } from '../auth/server-auth.ts';
+import { checkedBundle } from './checked-bundle.ts';
+import { createDashboard } from '../monitoring/dashboard.ts';
+import { environmentSizeProblems } from './environment-size.ts';
+import { keepFormerPath, lastingName } from '../lifecycle/former-path.ts';
+import { Gateway } from '../gateway/gateway.ts';
+import { basePathOf } from '../gateway/options.ts';
+import { keepActive } from './keep-active.ts';
+import { createLogGroup } from '../lifecycle/log-group.ts';
+import { addOutputs } from './outputs.ts';
+import { DEFAULT_REMOVAL_POLICY, DEFAULT_RETENTION } from '../lifecycle/retention.ts';
+import { secretId } from '../permissions/secret-access.ts';
+import { ServerMetrics } from '../monitoring/server-metrics.ts';
+import type { A2AServerProps } from './server-props.ts';
+import { AgentStorage, longerBucketDays } from '../storage/agent-storage.ts';
+import { WakeUpQueue } from './wake-up-queue.ts';
+import { AgentWorkspace } from '../workspace/agent-workspace.ts';
+
+/**
+ * An agent, served over A2A from API Gateway and Lambda. Granting to it grants to the agent's code.
+ *
+ * On a deployed stack, renaming or moving it replaces its stores, keys and address, and with a `domain` fails the
+ * deployment, unless you set `migration.formerPath`. See docs/operations.md#renaming-or-moving.
+ */
+export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.IConnectable, AgentAddress {
+  /** The agent's address. It ends in a slash, without which clients miss the card. */
+  readonly url: string;
+  readonly cardUrl: string;
+  /** Part of every stored key, and the `server` dimension of the metrics. */
+  readonly serverId: string;
+  readonly role: iam.IRole;
+  readonly grantPrincipal: iam.IPrincipal;
+  readonly api: lambda.Function;
+  readonly worker: lambda.Function;
+  /** Of both functions, so that a task can be followed from one to the other. */
+  readonly logGroup: logs.ILogGroup;
+  readonly restApi: apigateway.IRestApi;
+  readonly domainName: apigateway.DomainName | undefined;
+  readonly storage: AgentStorage;
+  readonly workspace: AgentWorkspace | undefined;
+  readonly queue: sqs.IQueue;
+  readonly deadLetterQueue: sqs.IQueue;
+  readonly signingKeys: kms.IKey[];
+  readonly alarms: AgentAlarms;
+  readonly dashboard: cloudwatch.Dashboard | undefined;
+
+  private readonly auth: AgentAuth;
+  private readonly apiKeys: ApiKeys | undefined;
+  private readonly gateway: Gateway;
+  private readonly downstream = new Map<string, unknown>();
+  private readonly variables: Record<string, string>;
+
+  constructor(scope: Construct, id: string, props: A2AServerProps) {
+    super(scope, id);
+    const { auth = AgentAuth.apiKey(), timeout = Duration.minutes(15), encryptionKey } = props;
+    const { folder, tools, discard } = checkedBundle(this, props, auth);
+    this.auth = auth;
+    this.variables = { ...props.environment };
+    // The former path is the server's alone. Its parts follow it.
+    const { formerPath, ...migration } = props.migration ?? {};
+    keepFormerPath(this, formerPath);
+    this.serverId = props.serverId ?? lastingName(this, 64);
+    this.role =
+      props.role ??
+      new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
+    this.grantPrincipal = this.role;
+
+    this.storage = new AgentStorage(this, 'Storage', { ...props, migration });
+    if (props.workspace !== false) {
+      const sandbox = tools.some((tool) => tool.sandbox);
+      this.workspace = new AgentWorkspace(this, 'Workspace', {
+        ...props,
+        migration,
+        sandbox,
+        quota: props.workspaceQuota,
+        rootPath: `/a2a/${this.serverId}`,
+      });
+    }
+    const wakeUps = new WakeUpQueue(this, 'WakeUps', { timeout, encryptionKey });
+    this.queue = wakeUps.queue;
+    this.deadLetterQueue = wakeUps.deadLetterQueue;
+
+    this.logGroup = createLogGroup(this, 'Logs', props);
+    const { role, logGroup } = this;
+    const functions = createAgentFunctions(this, { ...props, bundleFolder: folder, role, logGroup, timeout });
+    // CDK has now copied the bundle into its output, unless it runs with --no-staging.
+    if (!this.node.tryGetContext(DISABLE_ASSET_STAGING_CONTEXT)) discard();
+    this.api = functions.api;
+    this.worker = functions.worker;
+    wakeUps.feed(this.worker, props.workerConcurrency ?? 100);
+    if (props.agentSubnets) keepActive(this, functions, basePathOf(props));
+
+    this.gateway = new Gateway(this, 'Gateway', { ...props, auth, timeout });
+    this.gateway.routeTo(this.api);
+    this.restApi = this.gateway.restApi;
+    this.domainName = this.gateway.domainName;
+    this.url = this.gateway.url;
+    this.cardUrl = `${this.url}.well-known/agent-card.json`;
+
+    const keyOptions = schemeOf(auth, 'apiKey');
+    this.apiKeys = keyOptions && new ApiKeys(this, 'ApiKeys', { ...keyOptions, reader: this, encryptionKey });
+    this.signingKeys = (props.signingKeys ?? []).map((key) =>
+      key._bind(this, props.removalPolicy ?? DEFAULT_REMOVAL_POLICY),
+    );
+    warnIfOpen(this, auth);
+
+    this.grantOwnResources();
+    const { defaultModel, inUse: models } = allowModels(this, this.role, props);
+    if (defaultModel) this.addEnvironment(DEFAULT_MODEL_VARIABLE, defaultModel);
+    allowAgentCalls(this.role, props, tools);
+    this.configureRuntime(props);
+    this.alarms = createAlarms(this, timeout, props.alarmActions);
+    this.dashboard = props.dashboard ? createDashboard(this, this.alarms) : undefined;
+    const [apiKey] = this.apiKeys?.secrets.values() ?? [];
+    addOutputs(this, { url: this.url, cardUrl: this.cardUrl, auth, apiKey, models });
+  }
+
+  /** The network access of the api and worker functions. It needs `agentSubnets`. */
+  get connections(): ec2.Connections {
+    if (!this.api.isBoundToVpc)
+      throw new Error(`${this.node.path} runs outside any VPC; set 'vpc' and 'agentSubnets'.`);
+    return this.api.connections;
+  }
+
+  /** Sets a variable for the agent, in both functions. */
+  addEnvironment(name: string, value: string): void {
+    this.variables[name] = value;
+    this.api.addEnvironment(name, value);
+    this.worker.addEnvironment(name, value);
+  }
+
+  /** The secret whose value is a caller's API key. */
+  apiKeySecret(caller = 'default'): secretsmanager.ISecret {
+    const secret = this.apiKeys?.secrets.get(caller);
+    if (secret) return secret;
+    throw new Error(
+      `${this.node.path} has no API key for '${caller}'; list it in AgentAuth.apiKey({ callers }).`,
+    );
+  }
+
+  /** Allows execute-api:Invoke on this agent's routes. It needs `AgentAuth.iam()`. */
+  grantInvoke(grantee: iam.IGrantable): iam.Grant {
+    if (!schemeOf(this.auth, 'iam'))
+      throw new Error(`grantInvoke() has no effect on ${this.node.path}; set its 'auth' to AgentAuth.iam().`);
+    return iam.Grant.addToPrincipal({
+      grantee,
+      actions: ['execute-api:Invoke'],
+      resourceArns: this.gateway.routeArns,
+    });
+  }
+
+  /**
+   * Lets this agent call another as `A2AAgent.connected(name)`. An `A2AServer` with API keys or IAM needs no
+   * `credential`: this agent gets a key of its own there, or the permission.
+   */
+  connect(name: string, target: AgentAddress, credential?: AgentCredential): void {
+    const refuse = (problem: string): never => {
+      throw new Error(`${this.node.path} cannot connect '${name}': ${problem}`);
+    };
+    if (!/^[\w-]{1,64}$/.test(name)) refuse("a name is 1 to 64 letters, digits, '_' or '-'.");
+    if (this.downstream.has(name)) refuse('the name is taken; choose another.');
+    if (!Token.isUnresolved(target.url) && !isSecureUrl(target.url))
+      refuse('pass an A2AServer, or { url } with an https:// URL.');
+    const presented =
+      credential ??
+      (target instanceof A2AServer ? target._credentialFor(this) : undefined) ??
+      refuse('say what to present, such as AgentCredential.oauth(...) or AgentCredential.none().');
+    this.downstream.set(name, { url: target.url, auth: presented._bind(this) });
+    this.addEnvironment('A2A_CONNECTIONS', JSON.stringify(Object.fromEntries(this.downstream)));
+  }
+
+  /** @internal */
+  _credentialFor(caller: A2AServer): AgentCredential | undefined {
+    if (schemeOf(this.auth, 'none')) return AgentCredential.none();
+    if (schemeOf(this.auth, 'iam'))
+      return AgentCredential.iam({ region: Stack.of(this).region, resourceArns: this.gateway.routeArns });
+    if (!this.apiKeys) return undefined;
+    const name = caller.serverId;
+    const secret = this.apiKeys.secrets.get(name) ?? this.apiKeys.generate(name);
+    this.configureAuth();
+    return AgentCredential.apiKey({ secret });
+  }
+
+  private grantOwnResources(): void {
+    this.storage.grantReadWrite(this);
+    this.workspace?.grantInvoke(this);
+    for (const key of this.signingKeys) key.grant(this, 'kms:GetPublicKey', 'kms:Sign');
+  }
+
+  private configureRuntime(props: A2AServerProps): void {
+    const secrets = Object.entries(props.secrets ?? {}).map(([name, secret]) => [name, secretId(secret)]);
+    const settings = {
+      A2A_SERVER_ID: this.serverId,
+      A2A_METRICS_SERVER: this.serverId,
+      A2A_TABLE: this.storage.table.tableName,
+      A2A_SESSIONS_BUCKET: this.storage.bucket.bucketName,
+      A2A_QUEUE_URL: this.queue.queueUrl,
+      A2A_RETENTION_DAYS: String((props.retention ?? DEFAULT_RETENTION).toDays()),
+      A2A_FILE_RETENTION_DAYS: longerBucketDays(this.storage.bucket, props)?.toString(),
+      A2A_WORKSPACE_FUNCTION: this.workspace?.handler.functionName,
+      A2A_PUBLIC_URL: this.gateway.fixedUrl,
+      A2A_BASE_PATH: basePathOf(props),
+      A2A_SIGNING_KEYS: this.signingKeys.map((key) => key.keyArn).join(','),
+      A2A_SECRETS: secrets.length > 0 && JSON.stringify(Object.fromEntries(secrets)),
+      A2A_CORS: props.cors && JSON.stringify({ allowOrigins: props.cors.allowOrigins }),
+      A2A_TRACING: props.tracing && 'xray',
+      OTEL_SERVICE_NAME: props.environment?.OTEL_SERVICE_NAME ?? this.node.id,
+      POWERTOOLS_SERVICE_NAME: props.environment?.POWERTOOLS_SERVICE_NAME ?? this.node.id,
+    };
+    for (const [name, value] of Object.entries(settings)) if (value) this.addEnvironment(name, value);
+    this.configureAuth();
+    this.node.addValidation({ validate: () => environmentSizeProblems(this.variables) });
+  }
+
+  private configureAuth(): void {
+    this.addEnvironment('A2A_AUTH', JSON.stringify(authConfig(this.auth, this.apiKeys)));
+  }
+}

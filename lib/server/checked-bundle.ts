@@ -1,0 +1,29 @@
+import { Annotations } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import { type AgentAuth, schemeOf } from '../auth/agent-auth.ts';
+import { type AgentBundle, bundleAgent } from '../bundling/agent-bundle.ts';
+import { refuseProps } from '../core/refuse-props.ts';
+import { fileProblems, serverProblems } from './server-problems.ts';
+import type { A2AServerProps } from './server-props.ts';
+
+/** Bundles the agent, or throws every problem with the props and with what the agent needs from them. */
+export function checkedBundle(server: Construct, props: A2AServerProps, auth: AgentAuth): AgentBundle {
+  const problems = [...fileProblems(props)];
+  const features = { jwt: Boolean(schemeOf(auth, 'jwt')), signedCard: Boolean(props.signingKeys?.length) };
+  let bundle: AgentBundle | undefined;
+  try {
+    if (problems.length === 0) bundle = bundleAgent(props.entry, { ...props.bundling, ...features });
+  } catch (error) {
+    problems.push(`'entry': ${(error as Error).message}`);
+  }
+  const stranded = bundle?.tools.filter((tool) => tool.workspace && props.workspace === false) ?? [];
+  for (const { name } of stranded) {
+    problems.push(`'workspace' is false, but the tool ${name} keeps its state there; remove one of them.`);
+  }
+  problems.push(...serverProblems(server, props, auth));
+  if (problems.length > 0) bundle?.discard();
+  refuseProps(server, problems);
+  for (const warning of bundle?.warnings ?? [])
+    Annotations.of(server).addWarningV2('a2a-cdk:leftOutOfBundle', warning);
+  return bundle!;
+}
