@@ -1,4 +1,4 @@
-import type { Step } from '../test/rig/bedrock-mock.ts';
+import type { Step } from '../test/rig/bedrock/bedrock-mock.ts';
 
 export interface ScriptedReply {
   text: string;

@@ -1,6 +1,6 @@
 import type { Duration } from 'aws-cdk-lib';
 import type * as kms from 'aws-cdk-lib/aws-kms';
-import type { OptionNames } from '../../lambda/agent/known-options.ts';
+import type { OptionNames } from '../../lambda/core/known-options.ts';
 import { DEFAULT_RETENTION, retentionProblems } from './retention.ts';
 
 /** Lets a deployed construct change and keep its data. CDK cannot see what was deployed, so these say it. */

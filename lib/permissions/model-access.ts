@@ -1,6 +1,6 @@
 import { Aws, Token } from 'aws-cdk-lib';
 import type { PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
-import { modelBehindProfile } from '../../lambda/agent/bedrock/profile-id.ts';
+import { modelBehindProfile } from '../../lambda/models/bedrock/profile-id.ts';
 
 const MODEL_ID = /^[a-z0-9-]+\.[\w.:-]+$/;
 const INVOKE = ['bedrock:InvokeModel', 'bedrock:InvokeModelWithResponseStream'];

@@ -5,7 +5,7 @@ import {
   DEFAULT_MODEL_ID,
   DEFAULT_MODEL_VARIABLE,
   PREVIOUS_DEFAULT_MODEL_ID,
-} from '../../lambda/agent/bedrock/default-model.ts';
+} from '../../lambda/models/bedrock/default-model.ts';
 import { isModel, modelStatements } from '../permissions/model-access.ts';
 import type { A2AServerProps } from './server-props.ts';
 

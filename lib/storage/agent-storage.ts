@@ -4,7 +4,8 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { TABLE_SCHEMA } from '../../lambda/stores/table-schema.ts';
+import { TABLE_SCHEMA } from '../../lambda/stores/aws/table-schema.ts';
+import { refuseProps } from '../core/refuse-props.ts';
 import { keepFormerPath } from '../lifecycle/former-path.ts';
 import {
   formerKeys,
@@ -13,7 +14,6 @@ import {
   migrationProblems,
 } from '../lifecycle/migration.ts';
 import { DEFAULT_REMOVAL_POLICY, DEFAULT_RETENTION, retentionProblems } from '../lifecycle/retention.ts';
-import { refuseProps } from '../core/refuse-props.ts';
 
 export interface AgentStorageProps {
   /**

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { judgeStream } from '../../cli/doctor/stream-timing.ts';
-import { type BedrockMock, startBedrockMock } from '../rig/bedrock-mock.ts';
+import { type BedrockMock, startBedrockMock } from '../rig/bedrock/bedrock-mock.ts';
 import { listen } from '../rig/loopback.ts';
 import { type Account, startAccountMock } from './account-mock.ts';
 import { APPLICATION_PROFILE } from './bedrock-catalog.ts';

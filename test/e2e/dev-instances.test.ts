@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { afterAll } from 'vitest';
-import { startBedrockMock } from '../rig/bedrock-mock.ts';
+import { startBedrockMock } from '../rig/bedrock/bedrock-mock.ts';
 import { Caller } from '../rig/caller.ts';
 import { startEmulator } from '../rig/emulator.ts';
 import { AGENT } from './support/conversation.ts';

@@ -7,7 +7,7 @@ import { Code, Function, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
-import { inOrder, type Reply } from '../rig/bedrock-mock.ts';
+import { inOrder, type Reply } from '../rig/bedrock/bedrock-mock.ts';
 import { answerOf, Caller, stateOf } from '../rig/caller.ts';
 import { listen } from '../rig/loopback.ts';
 import { startRig } from '../rig/rig.ts';

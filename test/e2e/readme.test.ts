@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, type ExpectStatic, it } from 'vitest';
-import { inOrder, type Script } from '../rig/bedrock-mock.ts';
+import { inOrder, type Script } from '../rig/bedrock/bedrock-mock.ts';
 import { answerOf } from '../rig/caller.ts';
 import { type Rig, startRig } from '../rig/rig.ts';
 

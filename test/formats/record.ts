@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startBedrockMock } from '../rig/bedrock-mock.ts';
+import { startBedrockMock } from '../rig/bedrock/bedrock-mock.ts';
 import { pack, type Recording, startKeeper } from './keeper.ts';
 
 const target = new URL(`../fixtures/formats/${process.argv[2]}.json`, import.meta.url);

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { pdf, png } from '../agent/attachments/sample-files.ts';
+import { pdf, png } from '../models/attachments/sample-files.ts';
 import { scriptModel, transcriptOf } from '../e2e/support/conversation.ts';
-import type { ModelCall } from '../rig/bedrock-mock.ts';
+import type { ModelCall } from '../rig/bedrock/bedrock-mock.ts';
 import { answerOf } from '../rig/caller.ts';
 import type { Direction } from './deploy.ts';
 

@@ -1,6 +1,6 @@
 import { Caller } from './caller.ts';
 import type { EventSource } from './event-source.ts';
-import { type Gateway, INSTANCE_HEADER } from './gateway.ts';
+import { type Gateway, INSTANCE_HEADER } from './gateway/gateway.ts';
 import type { LambdaFunction } from './lambda-function.ts';
 import type { Rig } from './rig.ts';
 

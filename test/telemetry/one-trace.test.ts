@@ -12,7 +12,7 @@ import { memorySessionStore } from '../../lambda/stores/memory/memory-session-st
 import type { FinishedSpan } from '../../lambda/telemetry/finished-span.ts';
 import { collectSpans, flushTelemetry } from '../../lambda/telemetry/lifecycle.ts';
 import { scriptedModel, type ScriptStep } from '../../lambda/testing/index.ts';
-import { inOrder, startBedrockMock } from '../rig/bedrock-mock.ts';
+import { inOrder, startBedrockMock } from '../rig/bedrock/bedrock-mock.ts';
 import { listen } from '../rig/loopback.ts';
 import { memoryService } from '../support/memory-backend.ts';
 

@@ -1,7 +1,7 @@
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { TurnStopped } from '../../lambda/core/errors.ts';
 import { codeInterpreter } from '../../lambda/tools/code-interpreter.ts';
-import { frame } from '../rig/event-stream.ts';
+import { frame } from '../rig/bedrock/event-stream.ts';
 import { errorReply } from '../rig/service.ts';
 import { useAgentCore } from './support/agentcore-endpoint.ts';
 import { NO_IPYTHON } from './support/ipython-kernel.ts';

@@ -1,6 +1,6 @@
 import { afterAll, expect, it, vi } from 'vitest';
 import { mem0Memory } from '../../lambda/tools/mem0-memory.ts';
-import { startBedrockMock } from '../rig/bedrock-mock.ts';
+import { startBedrockMock } from '../rig/bedrock/bedrock-mock.ts';
 import { toolContext } from './support/tool-context.ts';
 
 const bedrock = await startBedrockMock();

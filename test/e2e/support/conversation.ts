@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect } from 'vitest';
-import { type BedrockMock, inOrder, type ModelCall, type Reply } from '../../rig/bedrock-mock.ts';
+import { type BedrockMock, inOrder, type ModelCall, type Reply } from '../../rig/bedrock/bedrock-mock.ts';
 import { type Caller, stateOf } from '../../rig/caller.ts';
 
 export const AGENT = new URL('agent.ts', import.meta.url).pathname;

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import type { BedrockMock } from '../../rig/bedrock-mock.ts';
+import type { BedrockMock } from '../../rig/bedrock/bedrock-mock.ts';
 import { answerOf, type Caller, stateOf, streamedAnswer, textOf } from '../../rig/caller.ts';
 import { scriptModel, settled, transcriptOf, use } from './conversation.ts';
 import type { Probe } from './probe.ts';

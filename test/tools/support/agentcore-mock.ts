@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { type AddressInfo, connect } from 'node:net';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { EVENT_STREAM, frame } from '../../rig/event-stream.ts';
+import { EVENT_STREAM, frame } from '../../rig/bedrock/event-stream.ts';
 import { type AwsRequest, errorReply, jsonReply, type Service } from '../../rig/service.ts';
 import { credentialOf, hasValidSignature } from '../../rig/signature.ts';
 import { interpreterMachine } from './interpreter-machine.ts';
