@@ -9,7 +9,7 @@ export function packageModule(name: string): string {
   // In the CommonJS build, import.meta is empty.
   const here = (import.meta.dirname as string | undefined) ?? __dirname;
   for (let folder = here; folder !== dirname(folder); folder = dirname(folder)) {
-    const extension = ['.ts', '.js'].find((ending) => existsSync(join(folder, `X`)));
+    const extension = ['.ts', '.js'].find((ending) => existsSync(join(folder, `lambda/runtime${ending}`)));
     if (extension) return join(folder, name + extension);
   }
   throw new Error(
