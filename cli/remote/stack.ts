@@ -1,7 +1,7 @@
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
-import { PREVIOUS_DEFAULT_MODEL_ID } from '../../lambda/models/bedrock/default-model.ts';
 import type { ClientAuth } from '../../lambda/client/options.ts';
+import { PREVIOUS_DEFAULT_MODEL_ID } from '../../lambda/models/bedrock/default-model.ts';
 import { outputPrefix, uniqueOutputPrefix } from '../../lib/server/output-prefix.ts';
 import { awsFailure, CLIENT_SETTINGS } from '../aws.ts';
 import { CliError, usageError } from '../exit.ts';

@@ -4,15 +4,15 @@ import { resolveLimits } from '../core/limits.ts';
 import type { TaskService } from '../tasks/operations.ts';
 import type { GatewayAuthenticator, GatewayIdentity } from './auth/authenticator.ts';
 import { failureReply } from './bindings/delivery.ts';
-import { serveJsonRpc } from './bindings/json-rpc.ts';
 import type { Exchange } from './bindings/operations.ts';
-import { noSuchPath, restFraming, serveRest, wrongMethod } from './bindings/rest.ts';
-import { bindingsOf, checkBindings } from './card/card.ts';
+import { restFraming } from './bindings/rest.ts';
+import { checkBindings } from './card/card.ts';
 import { createDiscovery } from './card/discovery.ts';
 import type { CardSigner } from './card/signing.ts';
 import { type CorsOptions, isPreflight, withCors } from './cors.ts';
-import { listDownstream } from './downstream.ts';
-import { jsonReply, type Reply } from './reply.ts';
+import type { Reply } from './reply.ts';
+import { RouteTable } from './route-table.ts';
+import { callerRoutes } from './routes.ts';
 import { inServerSpan } from './server-span.ts';
 
 export interface HttpAppOptions {
@@ -53,6 +53,8 @@ export function createHttpApp(options: HttpAppOptions): HttpApp {
   const publicUrl = options.publicUrl && asBaseUrl(options.publicUrl);
   const streamMs = resolveLimits(agent.limits).streamSeconds * 1000;
   const discovery = createDiscovery(agent, authenticator, signer);
+  const publicRoutes = new RouteTable(discovery.routes);
+  const guardedRoutes = new RouteTable(callerRoutes(agent));
 
   async function route(
     request: Request,
@@ -61,12 +63,9 @@ export function createHttpApp(options: HttpAppOptions): HttpApp {
     span: Span,
     signal: AbortSignal,
   ): Promise<Reply> {
-    // Not 204, which may have no body, since a streamed Lambda reply always has one.
     if (cors && isPreflight(request)) return { status: 200, headers: {} };
-    // Joining a base URL and a path often doubles a slash, or leaves one at the end.
-    const path = `/${new URL(request.url).pathname.split('/').filter(Boolean).join('/')}`;
-    const published = await discovery.servePublic(request, path, baseUrl);
-    if (published) return published;
+    const servePublic = publicRoutes.find(request);
+    if (servePublic) return servePublic(request, baseUrl);
 
     const caller = await authenticator.authenticate(request, gateway);
     const exchange: Exchange = {
@@ -78,14 +77,8 @@ export function createHttpApp(options: HttpAppOptions): HttpApp {
       keepAliveMs: keepAliveSeconds * 1000,
       onOperation: (name) => span.updateName(`a2a.server ${name}`).setAttribute('rpc.method', name),
     };
-    if (path === '/v1/agents') {
-      if (request.method !== 'GET') throw wrongMethod('GET');
-      return jsonReply({ agents: await listDownstream(agent) });
-    }
-    if (!bindingsOf(agent).includes(path === '/' ? 'JSONRPC' : 'HTTP+JSON')) throw noSuchPath();
-    if (path !== '/') return serveRest(path, exchange);
-    if (request.method !== 'POST') throw wrongMethod('POST');
-    return serveJsonRpc(exchange);
+    const { handler, params } = guardedRoutes.require(request);
+    return handler(exchange, params);
   }
 
   return {

@@ -1,3 +1,5 @@
+// Not `hono/cors`, which needs Hono's app: route-table.ts has its size. That also answers a preflight with 204,
+// which may have no body, and a streamed Lambda reply always has one.
 import type { Reply } from './reply.ts';
 
 export interface CorsOptions {

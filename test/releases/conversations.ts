@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { pdf, png } from '../models/attachments/sample-files.ts';
 import { scriptModel, transcriptOf } from '../e2e/support/conversation.ts';
+import { pdf, png } from '../models/attachments/sample-files.ts';
 import type { ModelCall } from '../rig/bedrock/bedrock-mock.ts';
 import { answerOf } from '../rig/caller.ts';
 import type { Direction } from './deploy.ts';

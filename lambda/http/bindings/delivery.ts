@@ -1,3 +1,5 @@
+// Not `hono/streaming`, which needs Hono's app: route-table.ts has its size. That also waits without limit for a
+// reader who has stopped, and sends a thrown error's own message to the caller.
 import { log } from '../../telemetry/log.ts';
 import { type Failure, toFailure } from '../failures.ts';
 import { type Chunks, jsonReply, type Reply } from '../reply.ts';

@@ -2,6 +2,7 @@ import type { AgentOptions } from '../../agent/options.ts';
 import type { NewPushConfig, PushConfig, SendRequest } from '../../core/wire.ts';
 import type { OperationCall, TaskService } from '../../tasks/operations.ts';
 import { Refusal } from '../../tasks/refusal.ts';
+import type { Reply } from '../reply.ts';
 import {
   activeExtensions,
   checkRequiredExtensions,
@@ -10,6 +11,7 @@ import {
 } from '../requests/negotiation.ts';
 import { parseParams as parse } from '../requests/proto-json.ts';
 import * as requests from '../requests/schemas.ts';
+import type { RouteName } from '../route-table.ts';
 import type { Started } from './delivery.ts';
 import { checkModes } from './media-modes.ts';
 
@@ -25,16 +27,19 @@ export interface Exchange {
   onOperation(name: OperationName): void;
 }
 
+/** Serves a route that needs a credential. */
+export type CallerHandler = (exchange: Exchange, pathParams: Record<string, string>) => Promise<Reply>;
+
 type Context = Exchange & { version: Version };
 
 interface Operation {
-  /** For HTTP+JSON. A `{name}` in the path is a parameter. */
-  routes: `${'GET' | 'POST' | 'DELETE'} /${string}`[];
+  /** For HTTP+JSON. */
+  routes: RouteName[];
   needs?: 'streaming' | 'pushNotifications';
   run(params: unknown, context: Context): Promise<unknown>;
 }
 
-const CONFIGS = '/tasks/{taskId}/pushNotificationConfigs';
+const CONFIGS = '/tasks/:taskId/pushNotificationConfigs';
 
 const table = {
   SendMessage: {
@@ -50,16 +55,16 @@ const table = {
   },
   SubscribeToTask: {
     // The specification's text says POST, and its proto says GET.
-    routes: ['POST /tasks/{id}:subscribe', 'GET /tasks/{id}:subscribe'],
+    routes: ['POST /tasks/:id:subscribe', 'GET /tasks/:id:subscribe'],
     needs: 'streaming',
     run: (params, { tasks, call }) => tasks.subscribe(parse(requests.taskRequest, params), call),
   },
   CancelTask: {
-    routes: ['POST /tasks/{id}:cancel'],
+    routes: ['POST /tasks/:id:cancel'],
     run: (params, { tasks, call }) => tasks.cancelTask(parse(requests.taskRequest, params), call),
   },
   GetTask: {
-    routes: ['GET /tasks/{id}'],
+    routes: ['GET /tasks/:id'],
     run: (params, { tasks, call }) => tasks.getTask(parse(requests.getTaskRequest, params), call),
   },
   ListTasks: {
@@ -75,7 +80,7 @@ const table = {
         .then(unmarked),
   },
   GetTaskPushNotificationConfig: {
-    routes: [`GET ${CONFIGS}/{id}`],
+    routes: [`GET ${CONFIGS}/:id`],
     needs: 'pushNotifications',
     run: (params, { tasks, call }) =>
       tasks.getPushConfig(parse(requests.pushConfigRequest, params), call).then(unmarked),
@@ -89,7 +94,7 @@ const table = {
     },
   },
   DeleteTaskPushNotificationConfig: {
-    routes: [`DELETE ${CONFIGS}/{id}`],
+    routes: [`DELETE ${CONFIGS}/:id`],
     needs: 'pushNotifications',
     run: (params, { tasks, call }) =>
       tasks.deletePushConfig(parse(requests.pushConfigRequest, params), call).then(() => ({})),

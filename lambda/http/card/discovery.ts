@@ -7,6 +7,7 @@ import type { Authenticator } from '../auth/authenticator.ts';
 import { ANONYMOUS } from '../auth/open.ts';
 import { jsonReply, type Reply } from '../reply.ts';
 import { requestedVersion } from '../requests/negotiation.ts';
+import type { Route } from '../route-table.ts';
 import { buildCard, type Card, offersExtendedCard } from './card.ts';
 import { type CardSigner, cardSigning, KEY_SET_PATH } from './signing.ts';
 
@@ -14,9 +15,11 @@ const CARD_PATH = '/.well-known/agent-card.json';
 const LEGACY_CARD_PATH = '/.well-known/agent.json';
 const MAX_AGE_SECONDS = 300;
 
+type PublicHandler = (request: Request, baseUrl: string) => Promise<Reply>;
+
 export interface Discovery {
-  /** Answers for the card and the key set, which need no credential. Gives undefined for any other request. */
-  servePublic(request: Request, path: string, baseUrl: string): Promise<Reply | undefined>;
+  /** The card and the key set, which need no credential. */
+  routes: Route<PublicHandler>[];
   extendedCard(caller: Caller, baseUrl: string): Promise<Card>;
 }
 
@@ -50,20 +53,28 @@ export function createDiscovery(
     return request.method === 'HEAD' ? { ...reply, body: undefined } : reply;
   }
 
+  const serveCard: PublicHandler = async (request, baseUrl) => {
+    let card = buildCard(agent, authenticator, baseUrl);
+    if (agent.enableV03Compat && requestedVersion(request) !== '1.0') {
+      card = await (await import('./legacy-fields.ts')).withLegacyFields(card);
+    }
+    return cacheable(request, [card, await signing?.keySet()], () => signed(card, baseUrl));
+  };
+  const serveKeySet: PublicHandler = async (request) => {
+    const keySet = await signing?.keySet();
+    return cacheable(request, keySet, async () => keySet);
+  };
+  const readable = (path: `/${string}`, handler: PublicHandler): Route<PublicHandler>[] => [
+    [`GET ${path}`, handler],
+    [`HEAD ${path}`, handler],
+  ];
+
   return {
-    async servePublic(request, path, baseUrl) {
-      if (request.method !== 'GET' && request.method !== 'HEAD') return undefined;
-      if (path === `/${KEY_SET_PATH}` && signing) {
-        const keySet = await signing.keySet();
-        return cacheable(request, keySet, async () => keySet);
-      }
-      if (path !== CARD_PATH && !(path === LEGACY_CARD_PATH && agent.enableV03Compat)) return undefined;
-      let card = buildCard(agent, authenticator, baseUrl);
-      if (agent.enableV03Compat && requestedVersion(request) !== '1.0') {
-        card = await (await import('./legacy-fields.ts')).withLegacyFields(card);
-      }
-      return cacheable(request, [card, await signing?.keySet()], () => signed(card, baseUrl));
-    },
+    routes: [
+      ...readable(CARD_PATH, serveCard),
+      ...(agent.enableV03Compat ? readable(LEGACY_CARD_PATH, serveCard) : []),
+      ...(signing ? readable(`/${KEY_SET_PATH}`, serveKeySet) : []),
+    ],
 
     async extendedCard(caller, baseUrl) {
       if (!agent.extendedCard) throw new Refusal('UNSUPPORTED_OPERATION', 'This agent has no extended card.');

@@ -4,11 +4,11 @@ import { scriptedModel } from 'a2a-cdk/testing';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
 import { graph } from '../../../lambda/tools/graph.ts';
+import { png } from '../../models/attachments/sample-files.ts';
 import { agentWith, echo, toolWith, watchLog } from '../../support/agents.ts';
 import { memoryService } from '../../support/memory-backend.ts';
 import { scratchFolder } from '../../support/scratch.ts';
 import { virtualServer } from '../../tasks/virtual-server.ts';
-import { png } from '../../models/attachments/sample-files.ts';
 
 afterEach(() => vi.unstubAllEnvs());
 

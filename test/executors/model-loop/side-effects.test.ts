@@ -5,10 +5,10 @@ import { scriptedModel } from 'a2a-cdk/testing';
 import { describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
 import { memorySessionStore } from '../../../lambda/stores/memory/memory-session-store.ts';
+import { png } from '../../models/attachments/sample-files.ts';
 import { agentWith, echo, toolWith, watchLog } from '../../support/agents.ts';
 import { memoryQueue } from '../../support/memory-backend.ts';
 import { call, request, virtualServer } from '../../tasks/virtual-server.ts';
-import { png } from '../../models/attachments/sample-files.ts';
 
 const actThenEcho = (input = {}) => scriptedModel([{ tool: 'act', input }, echo]);
 const resultsIn = (model: ReturnType<typeof scriptedModel>): any[] =>

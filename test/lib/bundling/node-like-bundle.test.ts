@@ -9,8 +9,8 @@ import { bundleAgent } from '../../../lib/bundling/agent-bundle.ts';
 import { filesAt } from '../../../lib/bundling/inputs/list-files.ts';
 import { writeBundle } from '../../../lib/bundling/write-bundle.ts';
 import { scratchFolder } from '../../support/scratch.ts';
-import { EXPECTED, PROJECT } from './node-like-project.ts';
 import { addServer, newStack } from '../stacks.ts';
+import { EXPECTED, PROJECT } from './node-like-project.ts';
 
 async function printedBy(cwd: string, ...args: string[]) {
   return JSON.parse((await promisify(execFile)(process.execPath, args, { cwd })).stdout);

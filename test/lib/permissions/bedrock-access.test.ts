@@ -11,7 +11,7 @@ import { TOOL_NEEDS } from '../../../lib/permissions/tool-permissions.ts';
 import { deniedUses } from '../../rig/permissions.ts';
 import { bedrock } from '../../rig/services/bedrock.ts';
 import { synthesize } from '../../rig/synthesize.ts';
-import { ACCOUNT, REGION, readTemplate } from '../../rig/template.ts';
+import { ACCOUNT, readTemplate, REGION } from '../../rig/template.ts';
 import { addServer, newRole, newStack, read } from '../stacks.ts';
 
 // Bundling takes seconds, and has tests of its own.

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { listen } from '../loopback.ts';
 import {
   applyGuardrail,
   applyGuardrailProblems,
@@ -12,7 +13,6 @@ import { fromModel } from './bedrock-request.ts';
 import { bedrockRefusals } from './bedrock-rules.ts';
 import { messageWriter, type Step } from './bedrock-stream.ts';
 import { EVENT_STREAM, frame } from './event-stream.ts';
-import { listen } from '../loopback.ts';
 import { embed } from './titan-embeddings.ts';
 
 export type { Step };

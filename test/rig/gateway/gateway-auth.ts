@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { AwsEndpoint } from '../aws-endpoint.ts';
-import { GatewayRefusal } from './gateway-routes.ts';
 import type { LambdaFunction } from '../lambda-function.ts';
 import { isAllowed, matches } from '../permissions.ts';
 import { credentialOf, hasValidSignature } from '../signature.ts';
 import { ACCOUNT, REGION, type Template } from '../template.ts';
+import { GatewayRefusal } from './gateway-routes.ts';
 
 export interface GatewayRequest {
   method: string;

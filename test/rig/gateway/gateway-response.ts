@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { GatewayRefusal } from './gateway-routes.ts';
 import type { Invocation } from '../lambda-instance.ts';
+import { GatewayRefusal } from './gateway-routes.ts';
 
 const DELIMITER = Buffer.alloc(8);
 const MAX_PRELUDE_BYTES = 16 * 1024;

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import type { AwsEndpoint } from '../aws-endpoint.ts';
-import { authorizeByFunction, authorizeByIam, type GatewayRequest } from './gateway-auth.ts';
-import { relayBuffered, relayStream } from './gateway-response.ts';
-import { GatewayRefusal, literalHeaders, type Route, router } from './gateway-routes.ts';
 import { type LambdaFunction, MAX_PAYLOAD_BYTES } from '../lambda-function.ts';
 import { newTraceId } from '../lambda-instance.ts';
 import { listen, type Listener } from '../loopback.ts';
 import { matches } from '../permissions.ts';
 import { ACCOUNT, REGION, type Resource, type Template } from '../template.ts';
+import { authorizeByFunction, authorizeByIam, type GatewayRequest } from './gateway-auth.ts';
+import { relayBuffered, relayStream } from './gateway-response.ts';
+import { GatewayRefusal, literalHeaders, type Route, router } from './gateway-routes.ts';
 
 /** Names the instance that serves a request. The function never sees it. */
 export const INSTANCE_HEADER = 'x-rig-instance';
