@@ -41,7 +41,7 @@ export const subscriber: Row = {
       ['', 'Chunks', 'Median', 'p95', 'Most', 'Target'],
       [
         [
-          "Behind the runner's own stream",
+          "Behind the running instance's own stream",
           figure(lags.length),
           ...[median(lags), p95, Math.max(...lags)].map(ms),
           verdict('p95 ≤ 300 ms', p95 <= 300),
