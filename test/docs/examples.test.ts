@@ -1,0 +1,275 @@
+// Follows the tutorial and every recipe. They share a file so that CDK and the runtime are loaded once.
+import { globSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { getRequestListener } from '@hono/node-server';
+import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
+import { A2AAgent } from 'a2a-cdk/client';
+import { jwtAuthenticator } from 'a2a-cdk/runtime';
+import { Match, Template } from 'aws-cdk-lib/assertions';
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
+import * as z from 'zod';
+import { cli } from '../cli/run-cli.ts';
+import { startIssuer } from '../http/auth/issuer.ts';
+import { startAwsEndpoint } from '../rig/aws-endpoint.ts';
+import { type BedrockMock, inOrder, type Reply, startBedrockMock } from '../rig/bedrock-mock.ts';
+import { listen } from '../rig/loopback.ts';
+import { deniedUses, usesOf } from '../rig/permissions.ts';
+import { startRig } from '../rig/rig.ts';
+import { startDynamoDb } from '../rig/services/dynamodb.ts';
+import { readTemplate } from '../rig/template.ts';
+import { root } from './markdown.ts';
+import { Reader } from './reader.ts';
+import { closedAfterTest, deployed, dev } from './stand-ins.ts';
+
+// One for the whole file, since a client of Bedrock outlives its agent.
+let bedrock: BedrockMock;
+beforeAll(async () => void (bedrock = await startBedrockMock()));
+afterAll(() => bedrock.close());
+
+/** Scripts the default model, so that a page's agent runs as it is written. */
+function modelSays(...replies: Reply[]): void {
+  vi.stubEnv('AWS_ENDPOINT_URL_BEDROCK_RUNTIME', bedrock.url);
+  bedrock.calls.length = 0;
+  bedrock.script = inOrder(...replies);
+}
+
+const toolResults = ({ calls } = bedrock) =>
+  calls.flatMap((call) => call.toolResults.map(({ text }) => text));
+const agentOf = async (reader: Reader, file = 'agent.ts') => (await reader.load(file)).default;
+
+/** The page's stack, and the api function of its server `Agent`. */
+async function stackOf(reader: Reader) {
+  const template = readTemplate(await reader.synthesize({ bundle: false }), 'http://127.0.0.1:9');
+  const { properties } = template
+    .all('AWS::Lambda::Function')
+    .find((each) => each.path.startsWith('Agent/') && each.properties.Handler === 'index.api')!;
+  return { template, role: properties.Role, variables: properties.Environment.Variables };
+}
+
+const outputsFor = (url: string, auth: string) => ({ AgentUrl: url, AgentCardUrl: url, AgentAuth: auth });
+
+it('follows the tutorial, from init to an approved refund on the rig', async () => {
+  const reader = new Reader('docs/tutorial.md');
+  await cli(['init', 'my-agent', '--from', 'https://git.example/team/a2a-cdk.git']);
+  const written = (file: string) => readFileSync(`my-agent/${file}`, 'utf8');
+  expect(written('app.ts')).toContain("new AgentStack(new App(), 'MyAgent')");
+  expect(reader.blocks.map(({ code }) => code)).toContain(`// stack.ts\n${written('stack.ts')}`);
+
+  writeFileSync('first-agent.ts', written('agent.ts'));
+  await dev(await agentOf(reader, 'first-agent.ts'));
+  await reader.runCommands(1);
+
+  expect((await (await agentOf(reader)).invoke('A-1002')).text).toBe('Order A-1002: processing');
+  expect(await reader.runTests('test/refund.test.ts')).toBe(1);
+
+  const model = inOrder(
+    { tool: 'find_order', input: { id: 'A-1001' } },
+    { tool: 'refund_order', input: { id: 'A-1001' } },
+    'Order A-1001 has been refunded.',
+  );
+  const assembly = await reader.synthesize({ bundle: true });
+  const rig = closedAfterTest(await startRig({ stack: { assembly }, model }));
+  await deployed(rig.outputs, { [rig.outputs.AgentApiKeySecret]: rig.server().apiKey() });
+  vi.stubGlobal('fetch', rig.fetch);
+  await reader.runCommands();
+
+  expect(toolResults(rig.bedrock)).toEqual(['Order A-1001: shipped', 'Refunded A-1001.']);
+  expect(await rig.denied()).toEqual([]);
+  expect(reader.notRun()).toEqual([]);
+});
+
+const recipes: Record<string, (reader: Reader) => Promise<void>> = {
+  async 'use-an-aws-resource'(reader) {
+    const { template, role, variables } = await stackOf(reader);
+    const aws = closedAfterTest(await startAwsEndpoint());
+    aws.services.dynamodb = closedAfterTest(await startDynamoDb(template));
+    vi.stubEnv('AWS_ENDPOINT_URL_DYNAMODB', aws.url).stubEnv('ORDERS_TABLE', variables.ORDERS_TABLE);
+    const Item = { id: { S: 'A-1001' }, status: { S: 'shipped' } };
+    await new DynamoDBClient().send(new PutItemCommand({ TableName: variables.ORDERS_TABLE, Item }));
+    aws.identities.set(process.env.AWS_ACCESS_KEY_ID!, { role });
+    modelSays({ tool: 'find_order', input: { id: 'A-1001' } }, 'Order A-1001 has shipped.');
+    await deployed(outputsFor(await dev(await agentOf(reader)), 'none'));
+
+    await reader.runCommands();
+
+    expect(toolResults()).toEqual(['Order A-1001: shipped']);
+    expect(aws.calls.at(-1)).toMatchObject({ role, action: 'dynamodb:GetItem' });
+    expect(await deniedUses(template, usesOf(aws.calls))).toEqual([]);
+  },
+
+  async 'ask-the-caller'(reader) {
+    modelSays({ tool: 'book_delivery', input: { id: 'A-1002' } }, 'Order A-1002 will arrive on Friday.');
+    await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect(toolResults()).toEqual(['Order A-1002 will arrive on Friday.']);
+  },
+
+  async 'return-data-and-files'(reader) {
+    modelSays({ tool: 'export_orders', input: {} }, { tool: 'final_answer', input: { count: 2, total: 65 } });
+    const endpoint = await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect(toolResults()).toEqual(['{"count":2,"total":65}']);
+    expect(readFileSync('out/orders.csv', 'utf8')).toBe('id,total\nA-1001,40\nA-1002,25\n');
+    expect((await new A2AAgent({ endpoint }).invoke('Again.')).parts[0].data).toEqual({
+      count: 2,
+      total: 65,
+    });
+  },
+
+  async 'run-your-own-code'(reader) {
+    const agent = await agentOf(reader);
+    await dev(agent);
+
+    await reader.runCommands();
+
+    expect((await agent.invoke('Ship it.')).state).toBe('rejected');
+  },
+
+  async 'work-in-the-background'(reader) {
+    await dev(await agentOf(reader));
+    await reader.runCommands();
+  },
+
+  async 'call-another-agent'(reader) {
+    const { variables } = await stackOf(reader);
+    expect(JSON.parse(variables.A2A_CONNECTIONS)).toMatchObject({ billing: { auth: { type: 'apiKey' } } });
+    const url = await dev(await agentOf(reader, 'billing.ts'));
+    vi.stubEnv('A2A_CONNECTIONS', JSON.stringify({ billing: { url } }));
+    modelSays({ tool: 'billing', input: { message: 'What did A-1001 cost?' } }, 'It cost $40.');
+    await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect(toolResults()).toEqual(['A-1001 cost $40.']);
+  },
+
+  async 'sign-in-with-jwt'(reader) {
+    const issuer = closedAfterTest(await startIssuer());
+    const claims = { sub: 'customer-1', aud: 'https://orders.example.com' };
+    reader.replace('https://login.example.com', issuer.url);
+    reader.replace('$TOKEN', await issuer.token({ ...claims, scope: 'orders:read' }));
+    const [scheme] = JSON.parse((await stackOf(reader)).variables.A2A_AUTH);
+    modelSays({ tool: 'list_orders', input: {} }, 'You have one order, A-1001.');
+    const url = await dev(await agentOf(reader), { auth: jwtAuthenticator(scheme) });
+    await deployed(outputsFor(url, scheme.type));
+
+    await reader.runCommands();
+
+    expect(toolResults()).toEqual(['["A-1001"]']);
+    const statusWith = async (token: string) =>
+      (await fetch(new URL('tasks', url), { headers: { authorization: `Bearer ${token}` } })).status;
+    expect([await statusWith('none'), await statusWith(await issuer.token(claims))]).toEqual([401, 403]);
+  },
+
+  async 'use-an-mcp-server'(reader) {
+    const tickets = createMcpHandler(() => {
+      const server = new McpServer({ name: 'tickets', version: '1.0.0' });
+      for (const name of ['search', 'create', 'delete']) {
+        server.registerTool(name, { inputSchema: z.object({ text: z.string() }) }, () => ({
+          content: [{ type: 'text', text: `${name}: T-7, Printer jams` }],
+        }));
+      }
+      return server;
+    });
+    const guarded = (request: Request) =>
+      request.headers.get('authorization') === 'Bearer secret'
+        ? tickets.fetch(request)
+        : new Response(null, { status: 401 });
+    const { url } = closedAfterTest(
+      await listen(getRequestListener(guarded, { overrideGlobalObjects: false })),
+    );
+    reader.replace('https://tickets.example.com', url);
+    vi.stubEnv('TICKETS_TOKEN', 'secret');
+    const input = { text: 'printer' };
+    modelSays({ tool: 'tickets_search', input }, 'Yes: T-7, Printer jams.', {
+      tool: 'tickets_create',
+      input,
+    });
+    const endpoint = await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect(toolResults()).toEqual(['search: T-7, Printer jams']);
+    expect(JSON.stringify(bedrock.calls[0].request.toolConfig)).not.toContain('tickets_delete');
+    expect((await new A2AAgent({ endpoint }).invoke('File one.')).state).toBe('input-required');
+  },
+
+  async 'analyse-files'(reader) {
+    writeFileSync('sales.csv', reader.blocks.find(({ language }) => language === 'csv')!.code);
+    const code = `
+totals = {}
+for region, amount in [line.split(',') for line in open('attachments/sales.csv')][1:]:
+    totals[region] = totals.get(region, 0) + int(amount)
+with open('totals.csv', 'w') as out:
+    out.writelines(f'{region},{total}\\n' for region, total in totals.items())`;
+    modelSays(
+      { tool: 'python_repl', input: { code, publish: ['totals.csv'] } },
+      'North sold 50, and south 25.',
+    );
+    await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect(readFileSync('out/totals.csv', 'utf8')).toBe('north,50\nsouth,25\n');
+  },
+
+  async 'chain-steps-in-a-graph'(reader) {
+    modelSays('urgent', 'We are sorry. Our support team has been paged.', 'routine', 'We are sorry.');
+    const endpoint = await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect((await new A2AAgent({ endpoint }).invoke('The box was dented.')).text).toBe('We are sorry.');
+    expect(bedrock.calls.map(({ text }) => text.includes('paged'))).toEqual([false, true, false, false]);
+  },
+
+  async 'embed-in-express'(reader) {
+    const free = await listen(() => {});
+    await free.close();
+    reader.replace('3000', new URL(free.url).port);
+    vi.stubEnv('STOREFRONT_KEY', 'try-me');
+    const { stop } = await reader.load('server.ts');
+    process.off('SIGTERM', stop);
+    onTestFinished(stop);
+
+    await reader.runCommands();
+
+    expect(await (await fetch(`${free.url}/health`)).text()).toBe('ok');
+  },
+
+  async 'test-an-agent'(reader) {
+    await reader.load('agent.ts');
+    expect(await reader.runTests('test/agent.test.ts')).toBe(2);
+  },
+
+  async 'go-to-production'(reader) {
+    writeFileSync('agent.ts', readFileSync(`${root}/cli/init/template/agent.ts.txt`));
+    const { template, variables } = await stackOf(reader);
+
+    const resources = Template.fromJSON(template.json);
+    resources.hasResourceProperties('AWS::ApiGateway::DomainName', { DomainName: 'support.example.com' });
+    resources.hasResourceProperties('AWS::ApiGateway::Stage', {
+      MethodSettings: [Match.objectLike({ ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 })],
+    });
+    resources.allResourcesProperties('AWS::CloudWatch::Alarm', {
+      AlarmActions: [{ Ref: Match.stringLikeRegexp('^Alerts') }],
+    });
+    expect(Object.keys(JSON.parse(variables.A2A_AUTH)[0].callers)).toEqual(['storefront', 'warehouse']);
+  },
+};
+
+const pages = globSync('docs/recipes/*.md', { cwd: root }).map((page) => basename(page, '.md'));
+
+it.each([...new Set([...Object.keys(recipes), ...pages])])('follows the recipe %s', async (name) => {
+  expect(Object.keys(recipes), 'Every recipe needs a test in this file').toContain(name);
+  const reader = new Reader(`docs/recipes/${name}.md`);
+
+  await recipes[name](reader);
+
+  expect(reader.notRun()).toEqual([]);
+});
