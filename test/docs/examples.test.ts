@@ -12,7 +12,7 @@ import * as z from 'zod';
 import { cli } from '../cli/run-cli.ts';
 import { startIssuer } from '../http/auth/issuer.ts';
 import { startAwsEndpoint } from '../rig/aws-endpoint.ts';
-import { type BedrockMock, inOrder, type Reply, startBedrockMock } from '../rig/bedrock-mock.ts';
+import { type BedrockMock, inOrder, type Reply, startBedrockMock } from '../rig/bedrock/bedrock-mock.ts';
 import { listen } from '../rig/loopback.ts';
 import { deniedUses, usesOf } from '../rig/permissions.ts';
 import { startRig } from '../rig/rig.ts';
