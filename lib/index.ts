@@ -1,3 +1,4 @@
+export type { Json, Metadata } from '../lambda/agent/content.ts';
 export type { JwtOptions, OAuthFlows } from '../lambda/http/auth/jwt-options.ts';
 export type { MetricName } from '../lambda/telemetry/metric-names.ts';
 export { A2AServer } from './server/a2a-server.ts';
@@ -19,8 +20,15 @@ export {
 } from './auth/agent-auth.ts';
 export type { AgentBundlingOptions } from './bundling/inputs/options.ts';
 export { CardSigningKey } from './auth/card-signing-key.ts';
-export type { AgentCorsOptions, AgentDomainOptions, AgentThrottleOptions } from './gateway/options.ts';
+export type {
+  AgentCorsOptions,
+  AgentDomainOptions,
+  AgentGatewayOptions,
+  AgentThrottleOptions,
+} from './gateway/options.ts';
 export type { MigrationOptions } from './lifecycle/migration.ts';
+export type { A2AServerAttributes, A2AServerIamAttributes } from './server/server-attributes.ts';
+export type { IA2AServer } from './server/server-interface.ts';
 export type { A2AServerProps } from './server/server-props.ts';
 export { AgentStorage, type AgentStorageProps } from './storage/agent-storage.ts';
 export { AgentWorkspace } from './workspace/agent-workspace.ts';

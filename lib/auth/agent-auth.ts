@@ -7,6 +7,7 @@ import type { Metadata } from '../../lambda/agent/content.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../lambda/agent/known-options.ts';
 import type { JwtOptions } from '../../lambda/http/auth/jwt-options.ts';
 
+/** The options of `AgentAuth.apiKey`. */
 export interface ApiKeyAuthOptions {
   /**
    * Each of these callers gets a generated key, in a secret of its own.
@@ -36,8 +37,11 @@ export interface ApiKeyAuthOptions {
   readonly rotationGrace?: Duration;
 }
 
+/** The options of `AgentAuth.cognito`. */
 export interface CognitoAuthOptions {
   /**
+   * The pool that issues the tokens.
+   *
    * On a deployed stack, another pool gives callers new ids, which cuts them off from their tasks. See
    * docs/operations.md#callers-and-keys.
    */
@@ -57,14 +61,17 @@ const COGNITO_OPTIONS: OptionNames<CognitoAuthOptions> = {
   domain: true,
 };
 
+/** The options of `AgentAuth.mutualTls`. */
 export interface MutualTlsAuthOptions {
   /** Holds the PEM file of trusted certificate authorities. */
   readonly bucket: s3.IBucket;
+  /** That file's key in the bucket. */
   readonly key: string;
   /** API Gateway reads the file again only when this changes. @default the version current at the first deployment */
   readonly version?: string;
 }
 
+/** The options of `AgentAuth.custom`. */
 export interface CustomAuthOptions {
   /**
    * A Lambda authorizer, whose `principalId` is the caller, or a Cognito one.
@@ -145,15 +152,20 @@ export class AgentAuth {
 
   /** Accepts any of API keys and any number of token issuers. The other schemes apply to every request, so they stand alone. */
   static anyOf(...choices: AgentAuth[]): AgentAuth {
-    return new AgentAuth(choices.flatMap((choice) => choice._schemes));
+    return new AgentAuth(choices.flatMap(schemesOf));
   }
 
-  /** @internal */
-  readonly _schemes: AuthScheme[];
+  /** @internal The accepted schemes, each with its options. */
+  readonly _schemes: { type: string }[];
 
   private constructor(schemes: AuthScheme[]) {
     this._schemes = schemes;
   }
+}
+
+/** The class does not name their type, which would make it public. */
+export function schemesOf(auth: AgentAuth): AuthScheme[] {
+  return auth._schemes as AuthScheme[];
 }
 
 export function schemeOf<Type extends AuthScheme['type']>(
@@ -161,5 +173,7 @@ export function schemeOf<Type extends AuthScheme['type']>(
   type: Type,
 ): Extract<AuthScheme, { type: Type }> | undefined {
   // A wrong `auth` is reported with the other props, so it must not throw here.
-  return auth._schemes?.find((scheme): scheme is Extract<AuthScheme, { type: Type }> => scheme.type === type);
+  return schemesOf(auth)?.find(
+    (scheme): scheme is Extract<AuthScheme, { type: Type }> => scheme.type === type,
+  );
 }

@@ -3,24 +3,31 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { grantSecretValue, secretId } from '../permissions/secret-access.ts';
 
-/** An agent that `connect` can reach: an `A2AServer`, or `{ url }` for any other. */
+/** An agent that `connect` can reach: an `IA2AServer`, or `{ url }` for any other. */
 export interface AgentAddress {
+  /** The https:// address under which its card lies. */
   readonly url: string;
 }
 
+/** Where a credential is stored. */
 export interface SecretCredentialOptions {
+  /** Holds the key, token or client secret. The agent is allowed to read it. */
   readonly secret: secretsmanager.ISecret;
   /** The field to read, when the secret is a JSON object. @default its whole value */
   readonly field?: string;
 }
 
+/** The options of `AgentCredential.apiKey`. */
 export interface ApiKeyCredentialOptions extends SecretCredentialOptions {
-  /** @default 'x-api-key' */
+  /** The header that carries the key. @default 'x-api-key' */
   readonly header?: string;
 }
 
+/** The options of `AgentCredential.oauth`. */
 export interface OAuthCredentialOptions extends SecretCredentialOptions {
+  /** The issuer's token endpoint. */
   readonly tokenUrl: string;
+  /** This agent's id at the issuer. */
   readonly clientId: string;
   /** For Entra ID, the one scope `<application ID URI>/.default`. @default none */
   readonly scopes?: string[];
@@ -30,6 +37,7 @@ export interface OAuthCredentialOptions extends SecretCredentialOptions {
   readonly resource?: string;
 }
 
+/** The options of `AgentCredential.iam`. */
 export interface IamCredentialOptions {
   /** The other API's region. @default this stack's */
   readonly region?: string;
@@ -37,14 +45,14 @@ export interface IamCredentialOptions {
   readonly resourceArns?: string[];
 }
 
-type Binder = (caller: iam.IGrantable) => Record<string, unknown> | undefined;
-
 /** What an agent presents to another. Secrets are read at run time. */
 export class AgentCredential {
+  /** Sends a key in a header. */
   static apiKey(options: ApiKeyCredentialOptions): AgentCredential {
     return AgentCredential.fromSecret('apiKey', options);
   }
 
+  /** Sends a stored token as `Authorization: Bearer`. */
   static bearer(options: SecretCredentialOptions): AgentCredential {
     return AgentCredential.fromSecret('bearer', options);
   }
@@ -75,9 +83,9 @@ export class AgentCredential {
   }
 
   /** @internal Grants what the caller needs, and gives the connection's `auth` in A2A_CONNECTIONS. */
-  readonly _bind: Binder;
+  readonly _bind: (caller: iam.IGrantable) => Record<string, unknown> | undefined;
 
-  private constructor(bind: Binder) {
+  private constructor(bind: AgentCredential['_bind']) {
     this._bind = bind;
   }
 }

@@ -2,8 +2,6 @@ import type { RemovalPolicy } from 'aws-cdk-lib';
 import * as kms from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
 
-type Binder = (scope: Construct, removalPolicy: RemovalPolicy) => kms.IKey;
-
 /** A KMS key that signs the agent card. */
 export class CardSigningKey {
   /** Creates a P-256 key. KMS cannot rotate such a key, so rotate by listing one with a new name. */
@@ -25,12 +23,12 @@ export class CardSigningKey {
     return new CardSigningKey(key.node.path, () => key);
   }
 
-  /** @internal */
+  /** @internal Tells one key from another. */
   readonly _name: string;
-  /** @internal */
-  readonly _bind: Binder;
+  /** @internal Gives the key, which it creates in `scope` if it is generated. */
+  readonly _bind: (scope: Construct, removalPolicy: RemovalPolicy) => kms.IKey;
 
-  private constructor(name: string, bind: Binder) {
+  private constructor(name: string, bind: CardSigningKey['_bind']) {
     this._name = name;
     this._bind = bind;
   }

@@ -2,12 +2,12 @@ import { Annotations } from 'aws-cdk-lib';
 import * as apigateway from 'aws-cdk-lib/aws-apigateway';
 import type { Construct } from 'constructs';
 import type { AuthConfig } from '../../lambda/http/auth/config.ts';
-import { type AgentAuth, type AuthScheme, schemeOf } from './agent-auth.ts';
+import { type AgentAuth, schemeOf, schemesOf } from './agent-auth.ts';
 import type { ApiKeys } from './api-keys.ts';
 
 /** What the handlers read from A2A_AUTH. */
 export function authConfig(auth: AgentAuth, apiKeys: ApiKeys | undefined): AuthConfig[] {
-  return auth._schemes.map((scheme: AuthScheme): AuthConfig => {
+  return schemesOf(auth).map((scheme): AuthConfig => {
     if (scheme.type === 'jwt') return scheme;
     if (scheme.type === 'apiKey') return apiKeys!.toConfig();
     if (scheme.type !== 'authorizer') return { type: scheme.type };

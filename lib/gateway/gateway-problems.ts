@@ -14,13 +14,8 @@ export function* gatewayProblems(
   auth: AgentAuth,
 ): Generator<string> {
   const { domain, publicUrl, restApi, throttle, webAclArn, cors } = props;
-  const basePath = basePathOf(props);
-  if (!/^([\w.-]+(\/[\w.-]+)*)?$/.test(basePath))
-    yield `'basePath' is '${props.basePath}'; use letters, digits, '_', '.' and '-' between single slashes.`;
-  if (/^s?ping$/.test(basePath))
-    yield `'basePath' is '${basePath}', which API Gateway reserves; choose another.`;
-  if (known(publicUrl) && (!isSecureUrl(publicUrl) || /[?#@]/.test(publicUrl)))
-    yield `'publicUrl' is '${publicUrl}'; give an https:// URL with no query, fragment or user name.`;
+  yield* basePathProblems('basePath', props.basePath);
+  yield* urlProblems('publicUrl', publicUrl);
   if (known(webAclArn) && !webAclArn.includes(':regional/webacl/'))
     yield `'webAclArn' is '${webAclArn}'; give the ARN of a web ACL whose scope is REGIONAL.`;
   for (const [name, limit] of Object.entries(throttle ?? {})) {
@@ -39,6 +34,19 @@ export function* gatewayProblems(
     yield "'domain.securityPolicy' is an enhanced policy, which API Gateway does not offer with mutual TLS; leave it out.";
   if (domain) yield* domainProblems(scope, domain);
   if (restApi) yield* ownApiProblems(scope, restApi, props);
+}
+
+export function* basePathProblems(prop: string, given: string | undefined): Generator<string> {
+  const basePath = basePathOf({ basePath: given });
+  if (!/^([\w.-]+(\/[\w.-]+)*)?$/.test(basePath))
+    yield `'${prop}' is '${given}'; use letters, digits, '_', '.' and '-' between single slashes.`;
+  if (/^s?ping$/.test(basePath))
+    yield `'${prop}' is '${basePath}', which API Gateway reserves; choose another.`;
+}
+
+export function* urlProblems(prop: string, url: string | undefined): Generator<string> {
+  if (known(url) && (!isSecureUrl(url) || /[?#@]/.test(url)))
+    yield `'${prop}' is '${url}'; give an https:// URL with no query, fragment or user name.`;
 }
 
 function* domainProblems(
@@ -92,9 +100,10 @@ function* ownApiProblems(
 export function nestedRouteProblems(mount: apigateway.IResource, own: apigateway.Method[]): string[] {
   const paths = mount.node
     .findAll()
-    .filter((child) => child instanceof apigateway.Method)
+    .filter((child) => apigateway.CfnMethod.isCfnMethod(child) && child.authorizationType === 'AWS_IAM')
+    .map(({ node }) => node.scope!)
+    .filter((owner): owner is apigateway.Method => 'httpMethod' in owner)
     .filter((method) => !own.includes(method))
-    .filter(({ node }) => (node.defaultChild as apigateway.CfnMethod).authorizationType === 'AWS_IAM')
     .map(({ resource }) => resource.path);
   if (paths.length === 0) return [];
   return [

@@ -10,6 +10,7 @@ import { gatewayAuthorization } from '../auth/server-auth.ts';
 import { createLogGroup, type LogSettings } from '../lifecycle/log-group.ts';
 import { nestedRouteProblems } from './gateway-problems.ts';
 import { type AgentDomainOptions, type AgentGatewayOptions, basePathOf } from './options.ts';
+import { routeArns } from './routes.ts';
 
 interface GatewayProps extends AgentGatewayOptions, LogSettings {
   readonly auth: AgentAuth;
@@ -44,12 +45,9 @@ export class Gateway extends Construct {
 
   /** Every route under this agent's path. */
   get routeArns(): string[] {
-    const route = (method: string, path: string): string =>
-      this.restApi.arnForExecuteApi(method, `/${path}`, this.stageName);
-    // A wildcard method would also match slashes, and so any path that merely contains the mount.
-    return ['GET', 'POST', 'DELETE']
-      .map((method) => route(method, `${this.mount}*`))
-      .concat(this.mount ? [route('POST', basePathOf(this.props))] : []);
+    return routeArns(basePathOf(this.props), (method, path) =>
+      this.restApi.arnForExecuteApi(method, path, this.stageName),
+    );
   }
 
   routeTo(handler: lambda.IFunction): void {

@@ -2,6 +2,7 @@ import type * as apigateway from 'aws-cdk-lib/aws-apigateway';
 import type * as acm from 'aws-cdk-lib/aws-certificatemanager';
 import type * as route53 from 'aws-cdk-lib/aws-route53';
 
+/** A host name of your own for the agent. */
 export interface AgentDomainOptions {
   /**
    * Such as `agent.example.com`.
@@ -20,21 +21,25 @@ export interface AgentDomainOptions {
    * @default you point the name at `domainName.domainNameAliasDomainName`
    */
   readonly hostedZone?: route53.IHostedZone;
-  /** @default SecurityPolicy.TLS_1_2, which accepts TLS 1.3 and 1.2 */
+  /** The TLS versions that the domain accepts. @default SecurityPolicy.TLS_1_2, which accepts TLS 1.3 and 1.2 */
   readonly securityPolicy?: apigateway.SecurityPolicy;
 }
 
+/** API Gateway's limits on the stage. Requests beyond them get status 429. */
 export interface AgentThrottleOptions {
   /** Requests a second, over all callers. */
   readonly rateLimit: number;
+  /** How many requests may arrive at once. */
   readonly burstLimit: number;
 }
 
+/** Which web pages may call the agent. */
 export interface AgentCorsOptions {
   /** Such as `https://app.example.com`, or `*`. */
   readonly allowOrigins: string[];
 }
 
+/** The props of `A2AServer` that decide its address, and what stands in front of it. */
 export interface AgentGatewayOptions {
   /**
    * Serves the agent, and so its card, at the root of your own host name.
@@ -67,7 +72,7 @@ export interface AgentGatewayOptions {
    * @default the root
    */
   readonly basePath?: string;
-  /** @default 100 requests a second, in bursts of 200 */
+  /** Limits the requests of all callers together. @default 100 requests a second, in bursts of 200 */
   readonly throttle?: AgentThrottleOptions;
   /**
    * The ARN of a regional AWS WAF web ACL.

@@ -2,10 +2,11 @@ import { Annotations, Aspects, CfnResource, Names, Stack, Token } from 'aws-cdk-
 import * as apigateway from 'aws-cdk-lib/aws-apigateway';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Construct, type IConstruct, RootConstruct } from 'constructs';
+import { sharedState } from '../core/shared-state.ts';
 
 /** For each construct that has moved, the ids that led to it from its stack. */
-const formerIds = new WeakMap<IConstruct, string[]>();
-const stacksWithMoves = new WeakSet<Stack>();
+const formerIds = sharedState('formerIds', new WeakMap<IConstruct, string[]>());
+const stacksWithMoves = sharedState('stacksWithMoves', new WeakSet<Stack>());
 
 /** Gives a renamed or moved construct's resources the logical IDs that they were deployed with. */
 export function keepFormerPath(construct: Construct, formerPath: string | undefined): void {

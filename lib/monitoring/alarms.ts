@@ -3,6 +3,7 @@ import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import { serverErrorsOf } from '../gateway/server-errors.ts';
 import type { MonitoredServer } from './monitored-server.ts';
 
+/** The alarms that every server has. */
 export interface AgentAlarms {
   /** A wake-up failed on every delivery, so a task or a push may be stuck. */
   readonly deadLetters: cloudwatch.Alarm;
@@ -64,7 +65,7 @@ export function createAlarms(
     ),
     failedTasks: alarm(
       'FailedTasksAlarm',
-      { metric: server.metricFailedTasks(), threshold: 5, evaluationPeriods: 1 },
+      { metric: server.metric('TasksFailed'), threshold: 5, evaluationPeriods: 1 },
       'tasks are failing. The log has each reason.',
     ),
     gatewayErrors: alarm(

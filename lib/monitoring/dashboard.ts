@@ -21,21 +21,21 @@ export function createDashboard(server: MonitoredServer, alarms: AgentAlarms): c
       [new cloudwatch.AlarmStatusWidget({ alarms: Object.values(alarms), width: 24, height: 2 })],
       [
         graph('Tasks', ...outcomes.map((outcome) => server.metric(`Tasks${outcome}`))),
-        graph('Time to first token', ...percentiles((options) => server.metricTimeToFirstToken(options))),
-        graph('Tokens', server.metricInputTokens(), server.metricOutputTokens()),
+        graph('Time to first token', ...percentiles((options) => server.metric('TimeToFirstToken', options))),
+        graph('Tokens', server.metric('InputTokens'), server.metric('OutputTokens')),
       ],
       [
-        graph('Wait for the context', ...percentiles((options) => server.metricLockWait(options))),
+        graph('Wait for the context', ...percentiles((options) => server.metric('LockWait', options))),
         graph(
           'Recoveries and losses',
-          server.metricRecoveries(),
-          server.metricFailedPushes(),
+          server.metric('Recoveries'),
+          server.metric('PushesFailed'),
           server.metric('LateErrors'),
           server.metricDeadLetters({ label: 'Dead letters' }),
         ),
         graph(
           'Warm contexts',
-          server.metricPoolHits(),
+          server.metric('PoolHits'),
           server.metric('PoolMisses'),
           server.metric('PoolEvictions'),
         ),

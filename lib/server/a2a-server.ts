@@ -9,9 +9,10 @@ import type * as logs from 'aws-cdk-lib/aws-logs';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import type * as sqs from 'aws-cdk-lib/aws-sqs';
 import { DISABLE_ASSET_STAGING_CONTEXT } from 'aws-cdk-lib/cx-api';
-import type { Construct } from 'constructs';
+import { Construct } from 'constructs';
 import { DEFAULT_MODEL_VARIABLE } from '../../lambda/agent/bedrock/default-model.ts';
 import { isSecureUrl } from '../../lambda/http/auth/scheme.ts';
+import type { MetricName } from '../../lambda/telemetry/metric-names.ts';
 import { type AgentAddress, AgentCredential } from '../auth/agent-credential.ts';
 import { createAgentFunctions } from './agent-functions.ts';
 import { allowModels } from './agent-models.ts';
@@ -26,12 +27,16 @@ import { environmentSizeProblems } from './environment-size.ts';
 import { keepFormerPath, lastingName } from '../lifecycle/former-path.ts';
 import { Gateway } from '../gateway/gateway.ts';
 import { basePathOf } from '../gateway/options.ts';
+import { CARD_PATH } from '../gateway/routes.ts';
+import { ImportedServer } from './imported-server.ts';
+import type { A2AServerAttributes } from './server-attributes.ts';
+import type { IA2AServer } from './server-interface.ts';
 import { keepActive } from './keep-active.ts';
 import { createLogGroup } from '../lifecycle/log-group.ts';
 import { addOutputs } from './outputs.ts';
 import { DEFAULT_REMOVAL_POLICY, DEFAULT_RETENTION } from '../lifecycle/retention.ts';
 import { secretId } from '../permissions/secret-access.ts';
-import { ServerMetrics } from '../monitoring/server-metrics.ts';
+import { serverMetric } from '../monitoring/server-metrics.ts';
 import type { A2AServerProps } from './server-props.ts';
 import { AgentStorage, longerBucketDays } from '../storage/agent-storage.ts';
 import { WakeUpQueue } from './wake-up-queue.ts';
@@ -43,26 +48,45 @@ import { AgentWorkspace } from '../workspace/agent-workspace.ts';
  * On a deployed stack, renaming or moving it replaces its stores, keys and address, and with a `domain` fails the
  * deployment, unless you set `migration.formerPath`. See docs/operations.md#renaming-or-moving.
  */
-export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.IConnectable, AgentAddress {
+export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, ec2.IConnectable {
+  /** Refers to a server of another stack, app or account, to `connect` to it, grant access or read its metrics. */
+  static fromAttributes(scope: Construct, id: string, attrs: A2AServerAttributes): IA2AServer {
+    return new ImportedServer(scope, id, attrs);
+  }
+
   /** The agent's address. It ends in a slash, without which clients miss the card. */
   readonly url: string;
+  /** The address of its public card. */
   readonly cardUrl: string;
   /** Part of every stored key, and the `server` dimension of the metrics. */
   readonly serverId: string;
+  /** The role of the api and worker functions. */
   readonly role: iam.IRole;
+  /** The same role, so that `table.grantReadData(server)` works. */
   readonly grantPrincipal: iam.IPrincipal;
+  /** Answers A2A requests. */
   readonly api: lambda.Function;
+  /** Runs background turns and push deliveries. */
   readonly worker: lambda.Function;
   /** Of both functions, so that a task can be followed from one to the other. */
   readonly logGroup: logs.ILogGroup;
+  /** The API that serves the agent, made here or given. */
   readonly restApi: apigateway.IRestApi;
+  /** The custom domain, if `domain` is set. */
   readonly domainName: apigateway.DomainName | undefined;
+  /** The table and the bucket. */
   readonly storage: AgentStorage;
+  /** Each context's files, unless `workspace` is false. */
   readonly workspace: AgentWorkspace | undefined;
+  /** Holds the worker's wake-ups. */
   readonly queue: sqs.IQueue;
+  /** Holds the wake-ups that failed on every delivery. */
   readonly deadLetterQueue: sqs.IQueue;
+  /** The KMS keys that sign the card, in the order given. */
   readonly signingKeys: kms.IKey[];
+  /** The server's alarms. Give `alarmActions` to be told when one fires. */
   readonly alarms: AgentAlarms;
+  /** The CloudWatch dashboard, if `dashboard` is true. */
   readonly dashboard: cloudwatch.Dashboard | undefined;
 
   private readonly auth: AgentAuth;
@@ -74,7 +98,9 @@ export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.ICon
   constructor(scope: Construct, id: string, props: A2AServerProps) {
     super(scope, id);
     const { auth = AgentAuth.apiKey(), timeout = Duration.minutes(15), encryptionKey } = props;
-    const { folder, tools, discard } = checkedBundle(this, props, auth);
+    const bundle = checkedBundle(this, props, auth);
+    // Tools affect only this stack's own role and workspace, so other stacks are the same without a bundle.
+    const tools = bundle?.tools ?? [];
     this.auth = auth;
     this.variables = { ...props.environment };
     // The former path is the server's alone. Its parts follow it.
@@ -103,9 +129,15 @@ export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.ICon
 
     this.logGroup = createLogGroup(this, 'Logs', props);
     const { role, logGroup } = this;
-    const functions = createAgentFunctions(this, { ...props, bundleFolder: folder, role, logGroup, timeout });
+    const functions = createAgentFunctions(this, {
+      ...props,
+      bundleFolder: bundle?.folder,
+      role,
+      logGroup,
+      timeout,
+    });
     // CDK has now copied the bundle into its output, unless it runs with --no-staging.
-    if (!this.node.tryGetContext(DISABLE_ASSET_STAGING_CONTEXT)) discard();
+    if (!this.node.tryGetContext(DISABLE_ASSET_STAGING_CONTEXT)) bundle?.discard();
     this.api = functions.api;
     this.worker = functions.worker;
     wakeUps.feed(this.worker, props.workerConcurrency ?? 100);
@@ -116,7 +148,7 @@ export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.ICon
     this.restApi = this.gateway.restApi;
     this.domainName = this.gateway.domainName;
     this.url = this.gateway.url;
-    this.cardUrl = `${this.url}.well-known/agent-card.json`;
+    this.cardUrl = this.url + CARD_PATH;
 
     const keyOptions = schemeOf(auth, 'apiKey');
     this.apiKeys = keyOptions && new ApiKeys(this, 'ApiKeys', { ...keyOptions, reader: this, encryptionKey });
@@ -150,7 +182,7 @@ export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.ICon
     this.worker.addEnvironment(name, value);
   }
 
-  /** The secret whose value is a caller's API key. */
+  /** The secret whose value is a caller's API key. With no name, that of the caller `default`. */
   apiKeySecret(caller = 'default'): secretsmanager.ISecret {
     const secret = this.apiKeys?.secrets.get(caller);
     if (secret) return secret;
@@ -172,7 +204,8 @@ export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.ICon
 
   /**
    * Lets this agent call another as `A2AAgent.connected(name)`. An `A2AServer` with API keys or IAM needs no
-   * `credential`: this agent gets a key of its own there, or the permission.
+   * `credential`: this agent gets a key of its own there, or the permission. Nor does one that was imported
+   * with `iam` or `apiKeySecret`.
    */
   connect(name: string, target: AgentAddress, credential?: AgentCredential): void {
     const refuse = (problem: string): never => {
@@ -182,15 +215,71 @@ export class A2AServer extends ServerMetrics implements iam.IGrantable, ec2.ICon
     if (this.downstream.has(name)) refuse('the name is taken; choose another.');
     if (!Token.isUnresolved(target.url) && !isSecureUrl(target.url))
       refuse('pass an A2AServer, or { url } with an https:// URL.');
+    // Not `instanceof`: the target may be imported, or come from another copy of this package.
     const presented =
       credential ??
-      (target instanceof A2AServer ? target._credentialFor(this) : undefined) ??
+      (target as Partial<Pick<A2AServer, '_credentialFor'>>)._credentialFor?.(this) ??
       refuse('say what to present, such as AgentCredential.oauth(...) or AgentCredential.none().');
     this.downstream.set(name, { url: target.url, auth: presented._bind(this) });
     this.addEnvironment('A2A_CONNECTIONS', JSON.stringify(Object.fromEntries(this.downstream)));
   }
 
-  /** @internal */
+  /** Any of the server's own metrics. Counts default to their sum, and times to p90, over five minutes. */
+  metric(metricName: MetricName, options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return serverMetric(this, this.serverId, metricName, options);
+  }
+
+  /** Tasks that ended as COMPLETED. */
+  metricCompletedTasks(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('TasksCompleted', options);
+  }
+
+  /** Tasks that ended as FAILED. */
+  metricFailedTasks(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('TasksFailed', options);
+  }
+
+  /** Milliseconds until the first text of an answer. */
+  metricTimeToFirstToken(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('TimeToFirstToken', options);
+  }
+
+  /** Tokens sent to the model. */
+  metricInputTokens(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('InputTokens', options);
+  }
+
+  /** Tokens that the model wrote. */
+  metricOutputTokens(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('OutputTokens', options);
+  }
+
+  /** Milliseconds that a turn waited for its context. */
+  metricLockWait(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('LockWait', options);
+  }
+
+  /** Turns resumed after their runner was lost. */
+  metricRecoveries(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('Recoveries', options);
+  }
+
+  /** Turns that found their context warm. */
+  metricPoolHits(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('PoolHits', options);
+  }
+
+  /** Push notifications that were given up. */
+  metricFailedPushes(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('PushesFailed', options);
+  }
+
+  /** Wake-ups that failed on every delivery. */
+  metricDeadLetters(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.deadLetterQueue.metricApproximateNumberOfMessagesVisible(options);
+  }
+
+  /** @internal Admits a caller, and says what it presents. Other releases call it by this name. */
   _credentialFor(caller: A2AServer): AgentCredential | undefined {
     if (schemeOf(this.auth, 'none')) return AgentCredential.none();
     if (schemeOf(this.auth, 'iam'))

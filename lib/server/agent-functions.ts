@@ -4,11 +4,12 @@ import type * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
+import { UnbundledCode } from '../bundling/skipped-bundle.ts';
 import type { A2AServerProps } from './server-props.ts';
 import { allowVpcAccess } from '../permissions/vpc-access.ts';
 
 interface FunctionSettings extends A2AServerProps {
-  readonly bundleFolder: string;
+  readonly bundleFolder: string | undefined;
   readonly role: iam.IRole;
   readonly logGroup: logs.ILogGroup;
   readonly timeout: Duration;
@@ -23,7 +24,7 @@ export function createAgentFunctions(
   logGroup.grantWrite(role);
   const sourceMaps = `${environment?.NODE_OPTIONS ?? ''} --enable-source-maps`.trim();
   const shared = {
-    code: lambda.Code.fromAsset(settings.bundleFolder),
+    code: settings.bundleFolder ? lambda.Code.fromAsset(settings.bundleFolder) : new UnbundledCode(),
     runtime: lambda.Runtime.NODEJS_24_X,
     architecture: lambda.Architecture.ARM_64,
     // A long turn is a chain of wake-ups, which Lambda would cut at 16. The runtime bounds the chain itself.

@@ -39,7 +39,7 @@ export function allowModels(server: Construct, role: iam.IRole, props: A2AServer
   for (const statement of modelStatements(allowed))
     role.addToPrincipalPolicy(new iam.PolicyStatement(statement));
   // An immutable or precreated role reports success too, but gains no policy.
-  const granted = role.node.children.some((child) => child instanceof iam.Policy);
+  const granted = role.node.findAll().some((child) => iam.CfnPolicy.isCfnPolicy(child));
   const isListed = (id: string): boolean =>
     allowed.some((model) => names(model, id, Stack.of(server).region));
 

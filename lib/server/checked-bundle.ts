@@ -2,17 +2,26 @@ import { Annotations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { type AgentAuth, schemeOf } from '../auth/agent-auth.ts';
 import { type AgentBundle, bundleAgent } from '../bundling/agent-bundle.ts';
+import { isBundlingRequired } from '../bundling/skipped-bundle.ts';
 import { refuseProps } from '../core/refuse-props.ts';
 import { fileProblems, serverProblems } from './server-problems.ts';
 import type { A2AServerProps } from './server-props.ts';
 
-/** Bundles the agent, or throws every problem with the props and with what the agent needs from them. */
-export function checkedBundle(server: Construct, props: A2AServerProps, auth: AgentAuth): AgentBundle {
+/**
+ * Bundles the agent, or throws every problem with the props and with what the agent needs from them. A stack that
+ * is not being synthesized gets no bundle, and only its props are checked.
+ */
+export function checkedBundle(
+  server: Construct,
+  props: A2AServerProps,
+  auth: AgentAuth,
+): AgentBundle | undefined {
   const problems = [...fileProblems(props)];
   const features = { jwt: Boolean(schemeOf(auth, 'jwt')), signedCard: Boolean(props.signingKeys?.length) };
   let bundle: AgentBundle | undefined;
   try {
-    if (problems.length === 0) bundle = bundleAgent(props.entry, { ...props.bundling, ...features });
+    if (problems.length === 0 && isBundlingRequired(server))
+      bundle = bundleAgent(props.entry, { ...props.bundling, ...features });
   } catch (error) {
     problems.push(`'entry': ${(error as Error).message}`);
   }
@@ -25,5 +34,5 @@ export function checkedBundle(server: Construct, props: A2AServerProps, auth: Ag
   refuseProps(server, problems);
   for (const warning of bundle?.warnings ?? [])
     Annotations.of(server).addWarningV2('a2a-cdk:leftOutOfBundle', warning);
-  return bundle!;
+  return bundle;
 }

@@ -1,7 +1,8 @@
-import { Aspects, CfnOutput, Stack } from 'aws-cdk-lib';
+import { Aspects, CfnElement, CfnOutput, Stack } from 'aws-cdk-lib';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import type { AgentAuth } from '../auth/agent-auth.ts';
+import { sharedState } from '../core/shared-state.ts';
 import { outputPrefix, uniqueOutputPrefix } from './output-prefix.ts';
 import { secretId } from '../permissions/secret-access.ts';
 
@@ -17,7 +18,7 @@ interface Printed {
 const MODELS = 'BedrockModels';
 
 /** The outputs of servers that have not yet looked for a clash. Those give way, so that the first keeps its names. */
-const unsettled = new WeakSet<CfnOutput>();
+const unsettled = sharedState('unsettledOutputs', new WeakSet<CfnOutput>());
 
 /** The names are the construct's path in its stack and a fixed ending, which is how `--stack` finds them. */
 export function addOutputs(server: Construct, printed: Printed): void {
@@ -76,7 +77,13 @@ function valuesOf(
 function outputsOf(scope: Construct): CfnOutput[] {
   return scope.node
     .findAll()
-    .filter((each): each is CfnOutput => each instanceof CfnOutput && each.stack === Stack.of(scope));
+    .filter(isOutput)
+    .filter((each) => each.stack === Stack.of(scope));
+}
+
+/** CDK has no `isCfnOutput`, and `instanceof` misses an output made by another copy of CDK. */
+function isOutput(construct: Construct): construct is CfnOutput {
+  return CfnElement.isCfnElement(construct) && 'importValue' in construct;
 }
 
 function nameOf(output: CfnOutput): string {

@@ -13,6 +13,7 @@ import type { AgentGatewayOptions } from '../gateway/options.ts';
 import type { MigrationOptions } from '../lifecycle/migration.ts';
 import type { AgentStorageProps } from '../storage/agent-storage.ts';
 
+/** The props of `A2AServer`. Only `entry` is required. */
 export interface A2AServerProps extends AgentStorageProps, AgentGatewayOptions {
   /** The file whose default export is the agent: absolute, or relative to the folder that `cdk` runs in. */
   readonly entry: string;
@@ -65,9 +66,9 @@ export interface A2AServerProps extends AgentStorageProps, AgentGatewayOptions {
    * @default a new role
    */
   readonly role?: iam.IRole;
-  /** @default none */
+  /** Lambda layers for the api and worker functions. @default none */
   readonly layers?: lambda.ILayerVersion[];
-  /** @default minified, with no source map */
+  /** How the agent's code is bundled. @default minified, with no source map */
   readonly bundling?: AgentBundlingOptions;
 
   /**
@@ -121,6 +122,8 @@ export interface A2AServerProps extends AgentStorageProps, AgentGatewayOptions {
    */
   readonly serverId?: string;
   /**
+   * How long every log group keeps its events.
+   *
    * On a deployed stack, lowering it deletes older log events. See docs/operations.md#retention.
    * @default logs.RetentionDays.ONE_MONTH
    */

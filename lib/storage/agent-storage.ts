@@ -14,7 +14,9 @@ import {
 } from '../lifecycle/migration.ts';
 import { DEFAULT_REMOVAL_POLICY, DEFAULT_RETENTION, retentionProblems } from '../lifecycle/retention.ts';
 import { refuseProps } from '../core/refuse-props.ts';
+import { sharedState } from '../core/shared-state.ts';
 
+/** The props of `AgentStorage`, which `A2AServer` takes too. */
 export interface AgentStorageProps {
   /**
    * How long tasks, sessions, files and workspaces are kept, in whole days.
@@ -68,7 +70,10 @@ export const OBJECT_PREFIX = 'a2a/';
 const EXPIRY_MARGIN = Duration.days(2);
 
 /** What a server that is given another storage's bucket has to know of it. */
-const bucketHistories = new WeakMap<s3.IBucket, { formerKeys: kms.IKey[]; retention: Duration }>();
+const bucketHistories = sharedState(
+  'bucketHistories',
+  new WeakMap<s3.IBucket, { formerKeys: kms.IKey[]; retention: Duration }>(),
+);
 
 /** For how many days the bucket keeps objects, if that is longer than the server's own `retention`. */
 export function longerBucketDays(bucket: s3.IBucket, props: AgentStorageProps): number | undefined {
@@ -86,7 +91,9 @@ export function longerBucketDays(bucket: s3.IBucket, props: AgentStorageProps): 
  * See docs/operations.md#renaming-or-moving.
  */
 export class AgentStorage extends Construct {
+  /** Holds tasks and locks. */
   readonly table: dynamodb.ITable;
+  /** Holds sessions and files. */
   readonly bucket: s3.IBucket;
   private readonly formerKeys: kms.IKey[];
 

@@ -6,6 +6,7 @@ import * as targets from 'aws-cdk-lib/aws-events-targets';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import { isBundlingRequired, UnbundledCode } from '../bundling/skipped-bundle.ts';
 import {
   buildWorkspaceAsset,
   SANDBOX_MEMORY_MIB,
@@ -34,10 +35,15 @@ const DEFAULT_QUOTA = Size.mebibytes(512);
  * `migration.formerPath`. See docs/operations.md#renaming-or-moving.
  */
 export class AgentWorkspace extends Construct implements ec2.IConnectable {
+  /** The VPC of the file system and the function. */
   readonly vpc: ec2.IVpc;
+  /** Holds the workspaces. */
   readonly fileSystem: efs.IFileSystem;
+  /** Confines the function to `rootPath`. */
   readonly accessPoint: efs.AccessPoint;
+  /** The function that mounts the files and runs model-written code. */
   readonly handler: lambda.Function;
+  /** That function's network access. At first it reaches only the file system. */
   readonly connections: ec2.Connections;
   /** Removes expired workspaces daily, which also keeps Lambda from idling the function's network interface. */
   readonly sweep: events.Rule;
@@ -136,7 +142,9 @@ export class AgentWorkspace extends Construct implements ec2.IConnectable {
     denyVpcAccessToCode(role);
     return new lambda.Function(this, 'Function', {
       description: `Workspaces of ${this.node.path}`.slice(0, 256),
-      code: lambda.Code.fromAsset(buildWorkspaceAsset({ sandbox })),
+      code: isBundlingRequired(this)
+        ? lambda.Code.fromAsset(buildWorkspaceAsset({ sandbox }))
+        : new UnbundledCode(),
       handler: WORKSPACE_HANDLER,
       runtime: lambda.Runtime.NODEJS_24_X,
       architecture: lambda.Architecture.ARM_64,

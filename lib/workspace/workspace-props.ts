@@ -5,16 +5,21 @@ import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import type { MigrationOptions } from '../lifecycle/migration.ts';
 
+/** The props of `AgentWorkspace`. */
 export interface AgentWorkspaceProps {
   /** Whether to ship the interpreters of `python_repl` and `shell`. @default true */
   readonly sandbox?: boolean;
   /**
+   * The VPC of the file system and the function.
+   *
    * On a deployed stack, changing it fails the deployment, because EFS refuses new mount targets beside the old
    * ones. Deploy the change with `migration.workspaceOffline` first. See docs/operations.md#the-network.
    * @default a new VPC with two isolated subnets, and no gateway or endpoint
    */
   readonly vpc?: ec2.IVpc;
   /**
+   * Their subnets.
+   *
    * On a deployed stack, changing it fails the deployment, because EFS refuses new mount targets beside the old
    * ones. Deploy the change with `migration.workspaceOffline` first. See docs/operations.md#the-network.
    * @default the VPC's isolated subnets, else its private ones
@@ -55,11 +60,15 @@ export interface AgentWorkspaceProps {
    */
   readonly encryptionKey?: kms.IKey;
   /**
+   * How long the function's logs are kept.
+   *
    * On a deployed stack, lowering it deletes older log events. See docs/operations.md#retention.
    * @default logs.RetentionDays.ONE_MONTH
    */
   readonly logRetention?: logs.RetentionDays;
   /**
+   * What becomes of the file system and the logs when they leave the stack.
+   *
    * On a deployed stack, `DESTROY` deletes the data of any store that a later change replaces or removes. See
    * docs/operations.md#stores.
    * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE

@@ -8,6 +8,7 @@ import * as apigateway from 'aws-cdk-lib/aws-apigateway';
 import * as acm from 'aws-cdk-lib/aws-certificatemanager';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
+import { BUNDLING_STACKS } from 'aws-cdk-lib/cx-api';
 import { afterAll, vi } from 'vitest';
 import { A2AServer, type A2AServerProps } from '../../lib/index.ts';
 
@@ -21,8 +22,16 @@ export const ENV = { account: '111111111111', region: 'us-west-2' };
 const output = mkdtempSync(join(tmpdir(), 'a2a-synth-'));
 afterAll(() => rmSync(output, { recursive: true, force: true }));
 
-const newApp = () =>
-  new App({ outdir: mkdtempSync(join(output, 'app-')), stackTraces: false, treeMetadata: false });
+/** Bundles only the stacks that match these patterns, as the CLI asks. Bundling takes seconds. */
+export const newApp = (bundled: string[] = []) =>
+  new App({
+    outdir: mkdtempSync(join(output, 'app-')),
+    context: { [BUNDLING_STACKS]: bundled },
+    stackTraces: false,
+    treeMetadata: false,
+  });
+
+export const newBundledStack = (): Stack => newStack(newApp(['**']));
 
 export function newStack(app = newApp(), id = 'Test'): Stack {
   return new Stack(app, id, { env: ENV });

@@ -1,7 +1,8 @@
 import type { Loader } from 'esbuild';
 
+/** How the agent's code is bundled. */
 export interface AgentBundlingOptions {
-  /** @default true */
+  /** Shortens the code, which speeds a cold start. @default true */
   readonly minify?: boolean;
   /** Ships a source map and makes stack traces use it, which slows a cold start. @default false */
   readonly sourceMap?: boolean;

@@ -12,7 +12,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { bundleAgent } from '../../../lib/bundling/agent-bundle.ts';
-import { addServer, newStack, read } from '../stacks.ts';
+import { addServer, newBundledStack, read } from '../stacks.ts';
 
 // Outside the repository, so nothing but our aliases can resolve a2a-cdk.
 const project = mkdtempSync(join(tmpdir(), 'a2a-project-'));
@@ -82,7 +82,7 @@ it("leaves a layer's package out, and keeps names when minify is off", () => {
 });
 
 it('gives a tool its package and its permissions, and takes bundling options', () => {
-  const stack = newStack();
+  const stack = newBundledStack();
   const prompt = file('prompt.md', 'Be brief.');
   const source = `\uFEFFimport prompt from './prompt.md';\r\nconsole.log(prompt, STAGE);${agentWith('tools.browser(), tools.useComputer()')}`;
   const bundling = {
@@ -117,5 +117,5 @@ it.each([
   ['no default export', 'export const agent = {};', /has no default export; end it with/],
   ['a syntax error', 'export default {\n  name: ;', /Could not bundle[^]*wrong\.ts:2:8/],
 ])('refuses an agent with %s', (_, source, problem) => {
-  expect(() => addServer(newStack(), { entry: file('wrong.ts', source) })).toThrow(problem);
+  expect(() => addServer(newBundledStack(), { entry: file('wrong.ts', source) })).toThrow(problem);
 });

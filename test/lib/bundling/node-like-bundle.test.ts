@@ -10,7 +10,7 @@ import { filesAt } from '../../../lib/bundling/inputs/list-files.ts';
 import { writeBundle } from '../../../lib/bundling/write-bundle.ts';
 import { scratchFolder } from '../../support/scratch.ts';
 import { EXPECTED, PROJECT } from './node-like-project.ts';
-import { addServer, newStack } from '../stacks.ts';
+import { addServer, newBundledStack } from '../stacks.ts';
 
 async function printedBy(cwd: string, ...args: string[]) {
   return JSON.parse((await promisify(execFile)(process.execPath, args, { cwd })).stdout);
@@ -258,7 +258,7 @@ describe('native code', () => {
 
   it('is left out with a warning when it is optional', () => {
     const optional = { 'node_modules/wrapper/package.json': '{ "optionalDependencies": { "fast": "1" } }' };
-    const stack = newStack();
+    const stack = newBundledStack();
     addServer(stack, { entry: join(scratchFolder({ ...NATIVE, ...optional }), 'agent.ts') });
     Annotations.fromStack(stack).hasWarning('*', Match.stringLikeRegexp('optional package fast is left out'));
   });

@@ -5,23 +5,13 @@ import { Annotations, Match } from 'aws-cdk-lib/assertions';
 import { DomainName } from 'aws-cdk-lib/aws-apigateway';
 import { SubnetType } from 'aws-cdk-lib/aws-ec2';
 import { Construct } from 'constructs';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { type A2AServerProps, AgentAuth, AgentStorage, AgentWorkspace } from '../../../lib/index.ts';
 import { addServer, newStack, read } from '../stacks.ts';
 import { SUBJECTS } from './changes.ts';
 import { addFullServer } from './full-server.ts';
 import { domain, key, vpc } from './imports.ts';
 import { deploy, harms, lostResources } from './update.ts';
-
-// Bundling takes seconds, and has tests of its own.
-const anyFolder = vi.hoisted(() => `${import.meta.dirname}/../../../agents`);
-vi.mock('../../../lib/bundling/agent-bundle.ts', () => ({
-  bundleAgent: () => ({ folder: anyFolder, tools: [], discard() {} }),
-}));
-vi.mock('../../../lib/bundling/workspace-asset.ts', async (original) => ({
-  ...(await original<object>()),
-  buildWorkspaceAsset: () => anyFolder,
-}));
 
 const text = (path: string) => readFileSync(path, 'utf8');
 const source = globSync(['lib/**/*.ts', 'lambda/**/jwt-options.ts']).map(text).join('\n');

@@ -8,20 +8,10 @@ import { LayerVersion } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import * as route53 from 'aws-cdk-lib/aws-route53';
 import * as sns from 'aws-cdk-lib/aws-sns';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { METRIC_UNITS } from '../../../lambda/telemetry/metric-names.ts';
 import { AgentAuth, CardSigningKey } from '../../../lib/index.ts';
 import { addServer, certificateIn, newStack, read, secretNamed } from '../stacks.ts';
-
-// Bundling takes seconds, and has tests of its own.
-const anyFolder = vi.hoisted(() => `${import.meta.dirname}/../../../agents`);
-vi.mock('../../../lib/bundling/agent-bundle.ts', () => ({
-  bundleAgent: () => ({ folder: anyFolder, tools: [], discard() {} }),
-}));
-vi.mock('../../../lib/bundling/workspace-asset.ts', async (original) => ({
-  ...(await original<object>()),
-  buildWorkspaceAsset: () => anyFolder,
-}));
 
 describe('by default', () => {
   const stack = newStack();

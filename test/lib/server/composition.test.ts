@@ -5,19 +5,9 @@ import * as efs from 'aws-cdk-lib/aws-efs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as kms from 'aws-cdk-lib/aws-kms';
 import * as s3 from 'aws-cdk-lib/aws-s3';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { AgentAuth, AgentCredential, AgentStorage, AgentWorkspace } from '../../../lib/index.ts';
 import { addServer, certificateIn, newRole, newStack, read, regionalApi, secretNamed } from '../stacks.ts';
-
-// Bundling takes seconds, and has tests of its own.
-const anyFolder = vi.hoisted(() => `${import.meta.dirname}/../../../agents`);
-vi.mock('../../../lib/bundling/agent-bundle.ts', () => ({
-  bundleAgent: () => ({ folder: anyFolder, tools: [], discard() {} }),
-}));
-vi.mock('../../../lib/bundling/workspace-asset.ts', async (original) => ({
-  ...(await original<object>()),
-  buildWorkspaceAsset: () => anyFolder,
-}));
 
 describe("on the user's own resources", () => {
   const stack = newStack();

@@ -4,11 +4,6 @@ import { findDeployedAgent } from '../../../cli/remote/stack.ts';
 import { startAccountMock } from '../../cli/account-mock.ts';
 import { addServer, newStack, read } from '../stacks.ts';
 
-// Bundling takes seconds, and has tests of its own.
-vi.mock('../../../lib/bundling/agent-bundle.ts', () => ({
-  bundleAgent: () => ({ folder: 'agents', tools: [], discard() {} }),
-}));
-
 function stackWith(...ids: string[]) {
   const stack = newStack();
   for (const id of ids) addServer(stack, {}, id);

@@ -1,19 +1,9 @@
 import { Duration, RemovalPolicy, Size } from 'aws-cdk-lib';
 import * as apigateway from 'aws-cdk-lib/aws-apigateway';
 import * as s3 from 'aws-cdk-lib/aws-s3';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { AgentAuth, CardSigningKey } from '../../../lib/index.ts';
 import { addServer, certificateIn, newRole, newStack, read, regionalApi, secretNamed } from '../stacks.ts';
-
-// Bundling takes seconds, and has tests of its own.
-const anyFolder = vi.hoisted(() => `${import.meta.dirname}/../../../agents`);
-vi.mock('../../../lib/bundling/agent-bundle.ts', () => ({
-  bundleAgent: () => ({ folder: anyFolder, tools: [], discard() {} }),
-}));
-vi.mock('../../../lib/bundling/workspace-asset.ts', async (original) => ({
-  ...(await original<object>()),
-  buildWorkspaceAsset: () => anyFolder,
-}));
 
 describe('wrong props', () => {
   const problemsOf = (props: (stack) => object): string[] => {
