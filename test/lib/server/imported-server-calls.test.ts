@@ -1,4 +1,4 @@
-// An agent calls servers that it knows only by their attributes, with the real bundles.
+// Two agents that know each other only by their attributes, with the real bundles.
 import { join } from 'node:path';
 import { A2AServer, AgentAuth } from 'a2a-cdk';
 import { afterAll, expect, it } from 'vitest';
@@ -7,28 +7,24 @@ import { startRig } from '../../rig/rig.ts';
 
 const rig = await startRig({
   stack(stack) {
-    const server = (id: string, entry: string, props = {}) =>
-      new A2AServer(stack, id, { entry: join(import.meta.dirname, entry), workspace: false, ...props });
-    const called = '../../e2e/support/who-calls-agent.ts';
+    const shared = { entry: join(import.meta.dirname, 'relay-agent.ts'), workspace: false };
     const basePath = 'agents/signed';
-    const signed = server('Signed', called, { auth: AgentAuth.iam(), basePath });
-    const keyed = server('Keyed', called, { auth: AgentAuth.apiKey({ callers: ['other', 'front'] }) });
+    const signed = new A2AServer(stack, 'Signed', { ...shared, auth: AgentAuth.iam(), basePath });
+    const keyed = new A2AServer(stack, 'Keyed', {
+      ...shared,
+      auth: AgentAuth.apiKey({ callers: ['ann', 'partner'] }),
+    });
 
-    const front = server('Front', 'relay-agent.ts');
-    const imports = {
-      signed: { url: signed.url, iam: { restApiId: signed.restApi.restApiId, basePath } },
-      keyed: { url: keyed.url, apiKeySecret: keyed.apiKeySecret('front') },
-    };
-    for (const [name, attributes] of Object.entries(imports))
-      front.connect(name, A2AServer.fromAttributes(stack, `Imported-${name}`, attributes));
+    const iam = { restApiId: signed.restApi.restApiId, basePath };
+    keyed.connect('signed', A2AServer.fromAttributes(stack, 'WithIam', { url: signed.url, iam }));
+    const apiKeySecret = keyed.apiKeySecret('partner');
+    signed.connect('keyed', A2AServer.fromAttributes(stack, 'WithKey', { url: keyed.url, apiKeySecret }));
   },
 });
 afterAll(() => rig.close());
 
-it.each([
-  ['signed', /^Called by .*frontrole/],
-  ['keyed', /^Called by front$/],
-])('calls the %s server, with no call that IAM would refuse', async (name, answer) => {
-  expect(answerOf(await rig.server('Front').caller().send(name))).toMatch(answer);
+it('calls one with a signature and the other with a key, and makes no call that IAM would refuse', async () => {
+  const task = await rig.server('Keyed').caller({ name: 'ann' }).send('signed keyed stop');
+  expect(answerOf(task)).toMatch(/^ann > \S*keyedrole\S* > partner$/);
   expect(await rig.denied()).toEqual([]);
 });

@@ -3,6 +3,10 @@ import { defineAgent } from 'a2a-cdk/runtime';
 
 export default defineAgent({
   name: 'relay',
-  description: 'Calls the connected agent that its message names.',
-  execute: async ({ text }) => (await A2AAgent.connected(text).invoke('Who calls?')).text,
+  description: 'Passes its message on to the next agent that the message names, and lists who called each.',
+  async execute({ text, caller }) {
+    const [next, ...rest] = text.split(' ');
+    if (next === 'stop') return caller.id;
+    return `${caller.id} > ${(await A2AAgent.connected(next).invoke(rest.join(' '))).text}`;
+  },
 });
