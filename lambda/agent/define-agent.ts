@@ -58,7 +58,7 @@ export function defineAgent(options: AgentOptions): Agent {
   const pool = createContextPool(options);
   const runner = new AgentRunner(options, pool, systemClock);
   let environment: TurnEnvironment | undefined;
-  const calls = new Invoker(options, runner, () => (environment ??= standalone(options)));
+  const invoker = new Invoker(options, runner, () => (environment ??= standalone(options)));
   const agent: Agent & { [AGENT]: true } = {
     [AGENT]: true,
     name: options.name,
@@ -66,10 +66,10 @@ export function defineAgent(options: AgentOptions): Agent {
     options,
     pool,
     invoke(input, invokeOptions) {
-      const call = (): Promise<AgentResult> => resultOf(calls.stream(input, invokeOptions));
+      const call = (): Promise<AgentResult> => resultOf(invoker.stream(input, invokeOptions));
       return invokeOptions?.parent ? mayBeIgnored(call) : call();
     },
-    stream: (input, invokeOptions) => calls.stream(input, invokeOptions),
+    stream: (input, invokeOptions) => invoker.stream(input, invokeOptions),
     asTool: (toolOptions) => agentTool(agent, toolOptions),
     close: () => runner.close(),
   };

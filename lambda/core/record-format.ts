@@ -9,18 +9,16 @@ export class UnreadableRecord extends Error {
 /** A record with the version that it is stored in. */
 export type Stamped<Shape> = Shape & { format: number };
 
-interface Versions<Shape> {
+export interface Versions<Shape> {
   /** One for every version that was ever released. Each gives today's shape. */
   readers: Record<number, (stored: object) => Shape>;
-  /** The lowest version that can hold the record, so that the release before can still read it. @default 1 */
+  /** The lowest version that can hold the record, so that the release before can still read it. */
   versionFor?(record: Shape): number;
   /** Makes the error for a version that has no reader. @default an `UnreadableRecord` */
   refuse?(version: unknown, latest: number): Error;
 }
 
 export interface RecordFormat<Shape> {
-  /** The newest version that this release reads. */
-  readonly latest: number;
   /** `stamp` and `open` are for a record that is kept inside another, or not as JSON. */
   stamp(record: Shape): Stamped<Shape>;
   open(stored: { format?: unknown }): Shape;
@@ -38,6 +36,8 @@ export function recordFormat<Shape extends object>(
   versions: Versions<Shape>,
 ): RecordFormat<Shape> {
   const latest = Math.max(...Object.keys(versions.readers).map(Number));
+  if (latest > 1 && !versions.versionFor)
+    throw new TypeError(`The ${kind} has several versions, so it needs versionFor.`);
   const stamp = (record: Shape): Stamped<Shape> => ({
     format: versions.versionFor?.(record) ?? 1,
     ...record,
@@ -62,7 +62,6 @@ export function recordFormat<Shape extends object>(
   }
 
   return {
-    latest,
     stamp,
     open,
     write: (record) => JSON.stringify(stamp(record)),

@@ -1,4 +1,5 @@
 // A reader that takes nothing is dropped, since it would hold the data, and on Lambda a billed instance.
+import { responseMs } from './response-time.ts';
 
 /** In epoch milliseconds. */
 export interface BodyLimits {
@@ -67,11 +68,4 @@ export function watchedBody(
 export function watchedBytes(bytes: Uint8Array, limits: BodyLimits = {}): ReadableStream<Uint8Array> {
   const chunks = [bytes];
   return watchedBody(async () => chunks.pop(), limits);
-}
-
-const END_RESERVE_MS = 5000;
-
-/** How long a response may take, to end before Lambda ends the invocation. */
-export function responseMs(invocationMs: number): number {
-  return invocationMs - Math.min(END_RESERVE_MS, invocationMs / 8);
 }

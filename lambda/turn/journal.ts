@@ -8,9 +8,8 @@ export type JournalEntry<Progress, Result> =
 /** Where a journal's entries are kept, and in which form. */
 export interface JournalRecords<Key, Progress, Result> {
   read(key: Key): JournalEntry<Progress, Result> | undefined;
-  write(key: Key, entry: JournalEntry<Progress, Result>): Promise<void> | void;
-  /** For records whose `write` changes only a copy in memory: stores that copy. */
-  save?(): Promise<void>;
+  /** Gives each key this entry, and resolves once that is stored. */
+  write(keys: Key[], entry: JournalEntry<Progress, Result>): Promise<void>;
 }
 
 /** `outcome-unknown`: the call was cut short, may have taken effect, and must not run again. */
@@ -41,17 +40,12 @@ export class Journal<Key, Progress, Result> {
   }
 
   /** Await it before the calls have any effect, and again whenever they have progress to keep. */
-  async start(keys: Key[], progress?: Progress): Promise<void> {
-    await Promise.all(keys.map(async (key) => this.#records.write(key, { state: 'started', progress })));
-    await this.save();
+  start(keys: Key[], progress?: Progress): Promise<void> {
+    return this.#records.write(keys, { state: 'started', progress });
   }
 
-  /** Where the records have a `save`, the result is stored with the next one, so that calls can share a write. */
-  async end(key: Key, result: Result): Promise<void> {
-    await this.#records.write(key, { state: 'ended', result });
-  }
-
-  async save(): Promise<void> {
-    await this.#records.save?.();
+  /** Once this has resolved, no crash makes the call run again. */
+  end(key: Key, result: Result): Promise<void> {
+    return this.#records.write([key], { state: 'ended', result });
   }
 }

@@ -35,3 +35,7 @@ it.each([
 ])('refuses %s', (body, problem) => {
   expect(() => first.read(body)).toThrow(`The stored note ${problem}`);
 });
+
+it('refuses a second version with no rule for when to write it', () => {
+  expect(() => recordFormat('note', { readers: { 1: asStored, 2: asStored } })).toThrow('needs versionFor');
+});

@@ -1,16 +1,13 @@
 import { expect, it } from 'vitest';
 import { Journal, type JournalEntry } from '../../lambda/turn/journal.ts';
 
-/** Records that change a copy in memory, as the session does. `afterCrash` has only what was saved. */
 function savedRecords(stored = new Map<string, JournalEntry<number, string>>()) {
-  const copy = new Map(stored);
   const saves: number[] = [];
   const journal = new Journal<string, number, string>({
-    read: (key) => copy.get(key),
-    write: (key, entry) => void copy.set(key, entry),
-    async save() {
-      saves.push(copy.size);
-      stored = new Map(copy);
+    read: (key) => stored.get(key),
+    async write(keys, entry) {
+      for (const key of keys) stored.set(key, entry);
+      saves.push(keys.length);
     },
   });
   return { journal, saves, afterCrash: () => savedRecords(stored).journal };
@@ -25,7 +22,7 @@ it.each([
 ])('gives $move after a crash, for a call that $stage (idempotent: $idempotent)', async (row) => {
   const { journal, afterCrash } = savedRecords();
   if (row.stage !== 'has not started') await journal.start(['pay']);
-  if (row.stage === 'ended') await journal.end('pay', 'receipt').then(() => journal.save());
+  if (row.stage === 'ended') await journal.end('pay', 'receipt');
   expect(afterCrash().nextMove('pay', row)).toBe(row.move);
 });
 

@@ -3,7 +3,7 @@ import type { Invokable } from '../../core/contracts/invokable.ts';
 import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
 import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
 import { nestedSessionKey } from '../../core/keys.ts';
-import type { CallRecord } from '../../executors/delegation/delegate.ts';
+import { CALL_FORMAT } from '../../executors/delegation/delegate.ts';
 import { Session, type SessionPlace } from '../../turn/session/session.ts';
 import { callEach } from '../../turn/user-code.ts';
 import { AgentInstance } from '../agent-instance.ts';
@@ -58,7 +58,8 @@ export async function cancelDelegated(
   saved: unknown,
   context: AgentContext,
 ): Promise<void> {
-  const { contextId, taskId } = (saved ?? {}) as Partial<CallRecord>;
+  if (!saved) return;
+  const { contextId, taskId } = CALL_FORMAT.open(saved);
   const { options } = agent as { options?: AgentOptions };
   if (options && contextId) await cancelLocalTask(options, { contextId, taskId }, context);
   else if (taskId) await remoteTasksOf(agent)?.cancel(taskId);

@@ -25,20 +25,21 @@ const RESULT_FORMAT = recordFormat<ResultRecord>('result', { readers: { 1: asSto
 /** What a turn with no task log has produced. Where it is stored, a repeated call finds it. */
 export class InvokeResult {
   readonly #request: TurnRequest;
-  readonly #place: TurnEnvironment | undefined;
+  readonly #environment: TurnEnvironment | undefined;
   #record: ResultRecord = { artifacts: [] };
   #version: string | undefined;
   #publishedBytes = 0;
   #saving: Promise<void> = Promise.resolve();
 
-  private constructor(request: TurnRequest, place: TurnEnvironment | undefined) {
+  private constructor(request: TurnRequest, environment: TurnEnvironment | undefined) {
     this.#request = request;
-    this.#place = place;
+    this.#environment = environment;
   }
 
-  static async open(request: TurnRequest, place: TurnEnvironment | undefined): Promise<InvokeResult> {
-    const result = new InvokeResult(request, place);
-    const stored = place && (await fromStore('read a result', () => place.sessions.read(result.#key)));
+  static async open(request: TurnRequest, environment: TurnEnvironment | undefined): Promise<InvokeResult> {
+    const result = new InvokeResult(request, environment);
+    const stored =
+      environment && (await fromStore('read a result', () => environment.sessions.read(result.#key)));
     if (stored) result.#record = RESULT_FORMAT.read(stored.body);
     result.#version = stored?.version;
     return result;
@@ -57,7 +58,7 @@ export class InvokeResult {
     const index = artifacts.findIndex(({ artifactId }) => artifactId === artifact.artifactId);
     const bytes = this.#publishedBytes + Buffer.byteLength(JSON.stringify(parts));
     if (
-      this.#place &&
+      this.#environment &&
       (bytes > MAX_RESULT_BYTES || (index < 0 && artifacts.length >= MAX_RESULT_ARTIFACTS))
     ) {
       throw new RangeError(
@@ -92,12 +93,12 @@ export class InvokeResult {
   }
 
   get #key(): string {
-    return `${this.#place?.nested?.sessionKey ?? this.#request.contextKey}/results/${this.#request.id}.json`;
+    return `${this.#environment?.nested?.sessionKey ?? this.#request.contextKey}/results/${this.#request.id}.json`;
   }
 
   #save(): Promise<void> {
     return (this.#saving = this.#saving.then(async () => {
-      const sessions = this.#place?.sessions;
+      const sessions = this.#environment?.sessions;
       if (sessions)
         this.#version = await saveRecord(
           sessions,

@@ -1,6 +1,7 @@
 // `invoke` and `stream`: an agent's turns with no server, or inside another agent's turn. They run on the same
 // `TurnRunner` as a task's, but with no log, lock or queue, since the caller's process or lease already orders them.
-// As a task, a sub-agent's shortest turn would take 13 store calls where it takes 4, and an `invoke` twice the CPU.
+// As a task, a sub-agent's shortest turn would take 13 store calls where it takes 4, which invoke.test.ts counts.
+// On in-memory stores, the shortest `invoke` would take 1.4 ms of CPU where it takes 0.6.
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, on } from 'node:events';
 import { onAbort } from '../../core/clock.ts';

@@ -24,7 +24,7 @@ export interface CallRecord {
   question?: Question & { after: string };
 }
 
-const CALL_FORMAT = recordFormat<CallRecord>('call to another agent', { readers: { 1: asStored } });
+export const CALL_FORMAT = recordFormat<CallRecord>('call to another agent', { readers: { 1: asStored } });
 
 export interface Delegation {
   agent: Invokable;

@@ -7,7 +7,7 @@ import type { OwnCode } from '../execute.ts';
 import type { Executor } from '../executor.ts';
 import { beginSingleCall, runSingleCall } from '../single-call.ts';
 import type { GraphNode } from './call-node.ts';
-import { nodeJournal, type NodeJournal, type NodeRecord, resultIn } from './node-record.ts';
+import { NODE_FORMAT, nodeJournal, type NodeJournal, type NodeRecord, resultIn } from './node-record.ts';
 import { type Edge, scheduleNodes } from './schedule-nodes.ts';
 
 export interface Graph {
@@ -25,7 +25,8 @@ export function graphExecutor(
   async function onCancel(checkpoint: Record<string, Json>, context: AgentContext): Promise<void> {
     await Promise.all(
       graph.nodes.map(async ({ id, agent }) => {
-        const record = checkpoint[nodeKey(id)] as NodeRecord | undefined;
+        const stored = checkpoint[nodeKey(id)] as Stamped<NodeRecord> | undefined;
+        const record = stored && NODE_FORMAT.open(stored);
         if (record?.status === 'running') await cancelNode(agent, record.call, context);
       }),
     );

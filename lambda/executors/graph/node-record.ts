@@ -11,7 +11,7 @@ export type NodeEnd =
 /** What is stored about one node in one run. A node that has yet to start has no record. */
 export type NodeRecord = { status: 'running'; call?: Stamped<CallRecord> } | NodeEnd;
 
-const NODE_FORMAT = recordFormat<NodeRecord>('graph node', { readers: { 1: asStored } });
+export const NODE_FORMAT = recordFormat<NodeRecord>('graph node', { readers: { 1: asStored } });
 
 export interface NodeStore {
   get(id: string): Stamped<NodeRecord> | undefined;
@@ -31,13 +31,11 @@ export function nodeJournal(store: NodeStore): NodeJournal {
         ? { state: 'started', progress: record.call }
         : { state: 'ended', result: record };
     },
-    write: (id, entry) =>
-      store.set(
-        id,
-        NODE_FORMAT.stamp(
-          entry.state === 'ended' ? entry.result : { status: 'running', call: entry.progress },
-        ),
-      ),
+    async write(ids, entry) {
+      const record: NodeRecord =
+        entry.state === 'ended' ? entry.result : { status: 'running', call: entry.progress };
+      for (const id of ids) await store.set(id, NODE_FORMAT.stamp(record));
+    },
   });
 }
 

@@ -7,9 +7,12 @@ import { approvalIn } from '../../turn/pauses.ts';
 import type { Call, SavedMessage, SessionData } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 import { saveContent } from './save-content.ts';
+import { endWithoutRunning } from './tool-calls/call-journal.ts';
 import { NOT_RUN, noteWaiting } from './tool-calls/results.ts';
 import { settleFailed } from './tool-calls/settle.ts';
 import { trimHistory } from './trim-history.ts';
+
+const DECLINED = 'Not run: the caller declined this call.';
 
 async function callerContent(run: TurnRun): Promise<SavedMessage['content']> {
   const { parts, referencedTasks, acceptedOutputModes } = run.request;
@@ -72,7 +75,7 @@ export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: bool
     }
     delete call.pause;
     if (approved) Object.assign(call, { status: 'new' }, isApproval ? { approved } : { resumed: true });
-    else await settleFailed(run, call, 'not-run', new Error('Not run: the caller declined this call.'));
+    else endWithoutRunning(run, call, await settleFailed(run, call, 'not-run', new Error(DECLINED)));
   }
 }
 

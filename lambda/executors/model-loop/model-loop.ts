@@ -17,7 +17,8 @@ import { dropExchange, openExchange, resumeExchange } from './exchange.ts';
 import { FINAL_ANSWER } from './loop-tool-names.ts';
 import { loopTools, toolSpecs } from './loop-tools.ts';
 import { ModelHooks } from './model-hooks.ts';
-import { failCall, NOT_RUN } from './tool-calls/results.ts';
+import { endWithoutRunning } from './tool-calls/call-journal.ts';
+import { failedResult, NOT_RUN } from './tool-calls/results.ts';
 import { runToolCalls } from './tool-calls/tool-calls.ts';
 
 function handOverIfLate(run: TurnRun): void {
@@ -87,7 +88,7 @@ function recordReply({ session, checkpoint, request }: TurnRun, content: ReplyBl
 }
 
 /** How the turn ends after the current step's calls, unless it goes on. */
-async function outcomeOfCalls(run: TurnRun): Promise<Outcome | undefined> {
+function outcomeOfCalls(run: TurnRun): Outcome | undefined {
   const { checkpoint } = run;
   const answer = textAnswer(checkpoint.answer);
   const paused = checkpoint.calls.filter((call) => call.status === 'paused');
@@ -98,10 +99,10 @@ async function outcomeOfCalls(run: TurnRun): Promise<Outcome | undefined> {
   for (const call of ending
     ? checkpoint.calls.filter(({ name, status }) => name === FINAL_ANSWER && status === 'done')
     : [])
-    await failCall(
+    endWithoutRunning(
       run,
       call,
-      'Not delivered: another call was waiting for the caller. Answer again once it has ended.',
+      failedResult('Not delivered: another call was waiting for the caller. Answer again once it has ended.'),
     );
   return { ...questionOf(paused), answer };
 }
@@ -113,7 +114,7 @@ async function alternate(run: TurnRun, hooks: ModelHooks): Promise<Outcome> {
   for (;;) {
     const answers = checkpoint.calls.filter(({ name, status }) => name === FINAL_ANSWER && status !== 'done');
     await runToolCalls(run, [...instance.tools, ...loopTools(run)]);
-    const outcome = await outcomeOfCalls(run);
+    const outcome = outcomeOfCalls(run);
     if (outcome) return outcome;
     if (instance.behavior.output && answers.some(({ invalid }) => invalid))
       countCorrection(run, FAULTS.noFittingAnswer);

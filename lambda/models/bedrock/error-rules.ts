@@ -90,7 +90,7 @@ export const RULES: Rule[] = [
     name: /CredentialsProvider|TokenProvider/,
     kind: 'fatal',
     message: 'The agent has no credentials for its model.',
-    fix: 'No AWS credentials were found. TurnRun `aws login` or `aws sso login`, or set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
+    fix: 'No AWS credentials were found. Run `aws login` or `aws sso login`, or set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
   },
   {
     name: /ExpiredToken|UnrecognizedClient|InvalidSignature|IncompleteSignature|InvalidClientTokenId/,

@@ -1,5 +1,5 @@
-// A cancel is an entry in the log. The turn's writer collides with it or sees it, and stops the turn. The wake-up
-// frees the context, and tells the tools.
+// A cancel is an entry in the log. The instance that runs the turn finds it there and stops, in
+// scheduling/turn-writer.ts. The wake-up frees the context, and runs tell-tools.ts.
 import { StoreUnavailable } from '../../core/errors.ts';
 import { trySaveSummary } from '../log/summaries.ts';
 import type { TaskRecords } from '../log/task-records.ts';

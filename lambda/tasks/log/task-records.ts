@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.ts';
 import type { Backend } from '../ports.ts';
-import { TaskLog } from './task-log.ts';
-import { TaskReader } from './task-reader.ts';
+import type { TaskLog } from './task-log.ts';
+import type { TaskReader } from './task-reader.ts';
 
 /** One server's stored tasks, and the means to read and extend them. */
 export interface TaskRecords {

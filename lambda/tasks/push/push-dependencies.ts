@@ -1,7 +1,7 @@
 import type { TaskRecords } from '../log/task-records.ts';
 import type { PushSender } from '../ports.ts';
 import type { TaskOptions } from '../task-options.ts';
-import { WakeUpSender } from '../wake-up-sender.ts';
+import type { WakeUpSender } from '../wake-up-sender.ts';
 
 export interface PushDependencies extends TaskRecords {
   readonly options: TaskOptions;

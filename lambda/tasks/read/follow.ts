@@ -1,5 +1,5 @@
 import { onAbort, sleep } from '../../core/clock.ts';
-import { responseMs } from '../../core/watched-body.ts';
+import { responseMs } from '../../core/response-time.ts';
 import { MAX_PAUSED_STREAM_MS } from '../limits.ts';
 import type { Entry } from '../log/entries.ts';
 import type { TaskView } from '../log/task-view.ts';

@@ -1,7 +1,7 @@
 import type { AgentAccess } from '../open-turn.ts';
 import type { PushDependencies } from '../push/push-dependencies.ts';
-import { ContextLocks } from './context-locks.ts';
-import { LocalRun } from './local-runs.ts';
+import type { ContextLocks } from './context-locks.ts';
+import type { LocalRun } from './local-runs.ts';
 
 /** One instance's part in running tasks: their records, their pushes, the agent, and the locks that order its turns. */
 export interface TaskEngine extends PushDependencies, AgentAccess {

@@ -1,6 +1,6 @@
 import type { Turn } from '../../core/contracts/turn.ts';
 import { inOrder } from '../../core/in-order.ts';
-import { nodeJournal, type NodeStore } from '../../executors/graph/node-record.ts';
+import { NODE_FORMAT, nodeJournal, type NodeStore } from '../../executors/graph/node-record.ts';
 import { scheduleNodes } from '../../executors/graph/schedule-nodes.ts';
 import { checkTopology, type Link } from '../../executors/graph/topology.ts';
 import { type Plan, PlanFolder, type PlanKind, type Step } from './plan.ts';
@@ -40,7 +40,7 @@ export class Planner {
     const nodes = plan.steps.map((step) => ({ ...step, agent: subAgent(step, this.#models, turn) }));
     if (plan.run?.callId !== turn.callId) {
       const kept = plan.run?.task === task && statusOf(plan) !== 'completed' ? plan.run?.records : undefined;
-      const records = kept?.filter(([, { status }]) => status === 'completed') ?? [];
+      const records = kept?.filter(([, stored]) => NODE_FORMAT.open(stored).status === 'completed') ?? [];
       plan.run = { callId: turn.callId, task, records };
       await this.#folder.write(id, plan);
     }

@@ -1,18 +1,23 @@
 import { forModel } from '../../executors/delegation/relay-result.ts';
-import { resultIn } from '../../executors/graph/node-record.ts';
+import { NODE_FORMAT, type NodeRecord, resultIn } from '../../executors/graph/node-record.ts';
 import { shortened } from '../common/result-text.ts';
 import type { Plan } from './plan.ts';
 
-export function statusOf({ steps, run }: Plan): 'created' | 'unfinished' | 'failed' | 'completed' {
+function recordsOf({ run }: Plan): Map<string, NodeRecord> {
+  return new Map(run?.records.map(([id, stored]) => [id, NODE_FORMAT.open(stored)]));
+}
+
+export function statusOf(plan: Plan): 'created' | 'unfinished' | 'failed' | 'completed' {
+  const { steps, run } = plan;
   if (!run) return 'created';
-  const statuses = run.records.map(([, { status }]) => status);
+  const statuses = [...recordsOf(plan).values()].map(({ status }) => status);
   if (statuses.length < steps.length || statuses.includes('running')) return 'unfinished';
   return statuses.includes('failed') ? 'failed' : 'completed';
 }
 
 /** The plan and its latest run, for the model. */
 export function reportOn(id: string, plan: Plan): string {
-  const records = new Map(plan.run?.records);
+  const records = recordsOf(plan);
   const sections = plan.steps.map((step) => {
     const record = records.get(step.id);
     const result = resultIn(record);

@@ -14,13 +14,13 @@ export interface Changes {
   written: { path: string; content?: Uint8Array | string; executable?: boolean }[];
 }
 
-interface Journal {
+interface CommitPlan {
   removed: string[];
   folders: string[];
   files: string[];
 }
 
-const JOURNAL_FORMAT = workspaceFormat<Journal>('A record in the workspace', { 1: asStored });
+const PLAN_FORMAT = workspaceFormat<CommitPlan>('A record in the workspace', { readers: { 1: asStored } });
 
 /**
  * Makes all of the changes or none. They are staged with a journal, and one rename decides: before it a crash
@@ -32,7 +32,7 @@ export async function commit(
   { removed, written }: Changes,
 ): Promise<void> {
   const gone = new Set(removed);
-  const journal: Journal = {
+  const journal: CommitPlan = {
     removed: removed.filter((path) => !gone.has(dirname(path))),
     folders: [],
     files: [],
@@ -46,7 +46,7 @@ export async function commit(
       await writeFile(staged, content, { mode: executable ? 0o755 : 0o644 });
     }
   });
-  await writeFile(join(lock.stage, 'journal'), JOURNAL_FORMAT.write(journal));
+  await writeFile(join(lock.stage, 'journal'), PLAN_FORMAT.write(journal));
   const decided = folder.privatePath('commits', basename(lock.stage));
   await mkdir(dirname(decided), { recursive: true });
   await rename(lock.stage, decided);
@@ -62,7 +62,7 @@ export async function finishCommits(folder: ContextFolder): Promise<void> {
 
 /** Every step leaves a trace, so that doing it again is harmless. */
 async function apply({ root }: ContextFolder, decided: string): Promise<void> {
-  const journal = await readRecord(join(decided, 'journal'), JOURNAL_FORMAT);
+  const journal = await readRecord(join(decided, 'journal'), PLAN_FORMAT);
   if (journal) {
     for (const [index, path] of journal.removed.entries()) {
       const old = join(decided, `old-${index}`);

@@ -20,7 +20,7 @@ const BLANK = {
 
 export type Tally = typeof BLANK;
 
-const TALLY_FORMAT = workspaceFormat<Tally>("The workspace's tally", { 1: asStored });
+const TALLY_FORMAT = workspaceFormat<Tally>("The workspace's tally", { readers: { 1: asStored } });
 const FIELDS = Object.keys(BLANK) as (keyof Tally)[];
 
 function nameOf(tally: Tally): string {

@@ -14,7 +14,9 @@ import { type InputOf, type Program, type ResultOf, type RunResult, SHELL_FOLDER
 import type { Outcome } from './job.ts';
 import { runInChild } from './spawn.ts';
 
-const RUN_FORMAT = workspaceFormat<{ result: RunResult }>('A record in the workspace', { 1: asStored });
+const RUN_FORMAT = workspaceFormat<{ result: RunResult }>('A record in the workspace', {
+  readers: { 1: asStored },
+});
 
 const LOCK_PATIENCE_MS = 20_000;
 const CANCEL_POLL_MS = 500;

@@ -37,7 +37,7 @@ interface ShellState {
   variables: Record<string, string>;
 }
 
-const STATE_FORMAT = workspaceFormat<ShellState>("The shell's state", { 1: asStored });
+const STATE_FORMAT = workspaceFormat<ShellState>("The shell's state", { readers: { 1: asStored } });
 
 /** just-bash blames a missing python3 on a web browser, and a model that lacks a program tries to install it. */
 function explained(output: string): string {

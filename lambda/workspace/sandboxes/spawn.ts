@@ -30,6 +30,7 @@ function findChild(): { entry: string; code: string[] } {
   const libraries = [...searchPaths(self), ...searchPaths(createRequire(self).resolve('just-bash'))].filter(
     existsSync,
   );
+  // The child runs from workspace/, and reads its saved state with core/record-format.
   const ownCode = [join(self, '../..'), join(self, '../../../core')];
   return { entry, code: [...ownCode, ...libraries, ...libraries.map((path) => realpathSync(path))] };
 }

@@ -413,7 +413,7 @@ describe('errors', () => {
       vi.stubEnv(name, undefined);
     expect(await failureOf('hi', { region: 'ca-central-1' })).toMatchObject({
       kind: 'fatal',
-      fix: expect.stringMatching(/No AWS credentials/),
+      fix: expect.stringMatching(/No AWS credentials were found. Run `aws login`/),
     });
   });
 

@@ -27,17 +27,27 @@ export function setResult(run: TurnRun, call: Call, result: CallResult): void {
   Object.assign(resultBlockOf(run, call) ?? {}, result);
 }
 
+/** For a call that ends with no effect to record, which can wait for the next save. */
+export function endWithoutRunning(run: TurnRun, call: Call, result: CallResult): void {
+  call.status = 'done';
+  setResult(run, call, result);
+}
+
 export function callJournal(run: TurnRun): Journal<Call, never, CallResult> {
   return new Journal<Call, never, CallResult>({
     read(call) {
       if (call.status === 'done') return { state: 'ended', result: resultBlockOf(run, call) as CallResult };
       return call.status === 'started' ? { state: 'started' } : undefined;
     },
-    write(call, entry) {
-      call.status = entry.state === 'ended' ? 'done' : 'started';
-      if (entry.state === 'ended') setResult(run, call, entry.result);
-      else if (!call.held) setResult(run, call, callResult(UNKNOWN_OUTCOME, true));
+    write(calls, entry) {
+      for (const call of calls) {
+        call.status = entry.state === 'ended' ? 'done' : 'started';
+        if (entry.state === 'ended') {
+          setResult(run, call, entry.result);
+          delete call.held;
+        } else if (!call.held) setResult(run, call, callResult(UNKNOWN_OUTCOME, true));
+      }
+      return run.session.save();
     },
-    save: () => run.session.save(),
   });
 }

@@ -2,18 +2,20 @@
 import { waitingNote } from '../../../turn/pauses.ts';
 import type { Call } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
-import { callJournal, callResult, setResult } from './call-journal.ts';
+import { callResult, type CallResult, setResult } from './call-journal.ts';
 
 export const NOT_RUN = 'This call was not run.';
 
-export function failCall(run: TurnRun, call: Call, reason: string): Promise<void> {
-  return callJournal(run).end(call, callResult(reason.trim() || 'The tool failed.', true));
+export function failedResult(reason: string): CallResult {
+  return callResult(reason.trim() || 'The tool failed.', true);
 }
 
 /** For a tool that succeeded. An error would invite the model to call it again. */
-export function withholdResult(run: TurnRun, call: Call, reason: string): Promise<void> {
-  const text = `The call ran and succeeded, so do not repeat it. Its output is withheld: ${reason}`;
-  return callJournal(run).end(call, callResult(text, false));
+export function withheldResult(reason: string): CallResult {
+  return callResult(
+    `The call ran and succeeded, so do not repeat it. Its output is withheld: ${reason}`,
+    false,
+  );
 }
 
 export function noteWaiting(run: TurnRun, call: Call): void {

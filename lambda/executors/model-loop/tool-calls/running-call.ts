@@ -16,9 +16,9 @@ import type { Call, HeldResult, Stage } from '../../../turn/session/session-data
 import type { TurnRun } from '../../../turn/turn-run.ts';
 import { FINAL_ANSWER } from '../loop-tool-names.ts';
 import { saveContent } from '../save-content.ts';
-import { callJournal, callResult } from './call-journal.ts';
+import { callJournal, callResult, type CallResult } from './call-journal.ts';
 import { inputOf, isKeptInput, jsonOf, jsonText } from './input.ts';
-import { failCall, messageOf, withholdResult } from './results.ts';
+import { failedResult, messageOf, withheldResult } from './results.ts';
 import { endTask, pause, settleThrown, throwIfRunStops } from './settle.ts';
 
 type Ended = { result: unknown } | { error: unknown };
@@ -35,10 +35,10 @@ export async function runCall(run: TurnRun, call: Call, tool: Tool, input: unkno
     'gen_ai.tool.description': tool.description,
     'gen_ai.tool.call.id': call.id,
   };
-  await withSpan(`execute_tool ${tool.name}`, { attributes }, (span) =>
+  const result = await withSpan(`execute_tool ${tool.name}`, { attributes }, (span) =>
     new RunningCall(run, call, tool, input, span).finish(),
   );
-  await callJournal(run).save();
+  await (result ? callJournal(run).end(call, result) : run.session.save());
   run.noteAdvance();
 }
 
@@ -70,7 +70,8 @@ class RunningCall {
     });
   }
 
-  async finish(): Promise<void> {
+  /** Resolves to nothing if the call is paused. */
+  async finish(): Promise<CallResult | void> {
     const [run, call] = [this.#run, this.#call];
     const unlisten = onAbort(run.signal, (reason) => this.#stop.abort(reason));
     try {
@@ -86,7 +87,7 @@ class RunningCall {
       }
       // The next runner reports the outcome that the model gets.
       if (willResume(run.signal.reason)) run.signal.throwIfAborted();
-      await this.#conclude(ended);
+      return await this.#conclude(ended);
     } finally {
       unlisten();
     }
@@ -113,14 +114,13 @@ class RunningCall {
     }
   }
 
-  async #conclude(ended: Ended): Promise<void> {
+  async #conclude(ended: Ended): Promise<CallResult | void> {
     const [run, call] = [this.#run, this.#call];
     try {
       const seen = await this.#afterTool(ended);
       if ('error' in seen) throw seen.error;
       const text = typeof seen.result === 'string' ? seen.result : (jsonText(seen.result) ?? '');
-      const shown = await this.#saveShown();
-      await callJournal(run).end(call, callResult(text, false, shown));
+      return callResult(text, false, await this.#saveShown());
     } catch (error) {
       throwIfRunStops(run, error);
       if (isPause(error)) {
@@ -131,13 +131,12 @@ class RunningCall {
       }
       this.#markSpan(error);
       const reason = error instanceof TurnEnded ? endTask(run, error) : messageOf(error);
-      await ('error' in ended ? failCall : withholdResult)(run, call, reason);
       const what =
         'error' in ended ? 'A tool call failed' : 'A tool call succeeded but its output is withheld';
       if (!(error instanceof TurnEnded))
         log.warn(`${what}, and the model was told`, { tool: call.name, error });
+      return 'error' in ended ? failedResult(reason) : withheldResult(reason);
     }
-    delete call.held;
   }
 
   async #afterTool(ended: Ended): Promise<Ended> {

@@ -8,8 +8,9 @@ import { isPause, keptInput, pauseCall } from '../../../turn/pauses.ts';
 import type { Call, Stage } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
 import { inTime } from '../../../turn/user-code.ts';
+import type { CallResult } from './call-journal.ts';
 import { keepInput } from './input.ts';
-import { failCall, messageOf, noteWaiting } from './results.ts';
+import { failedResult, messageOf, noteWaiting } from './results.ts';
 
 /** Throws on what stops the whole run. */
 export function throwIfRunStops(run: TurnRun, error: unknown): void {
@@ -33,8 +34,13 @@ export function endTask({ checkpoint }: TurnRun, { state, parts }: TurnEnded): s
   return `This call ended the task as ${state}.`;
 }
 
-/** For what was thrown before the tool had returned. */
-export async function settleThrown(run: TurnRun, call: Call, stage: Stage, thrown: unknown): Promise<void> {
+/** For what was thrown before the tool had returned. Resolves to nothing if the call is paused. */
+export async function settleThrown(
+  run: TurnRun,
+  call: Call,
+  stage: Stage,
+  thrown: unknown,
+): Promise<CallResult | void> {
   throwIfRunStops(run, thrown);
   if (isPause(thrown)) return pause(run, call, stage, thrown);
   const outcome = stage !== 'run' ? 'not-run' : thrown instanceof TurnStopped ? 'timed-out' : 'failed';
@@ -49,7 +55,7 @@ export async function settleFailed(
   call: Call,
   outcome: ToolOutcome,
   error: unknown,
-): Promise<void> {
+): Promise<CallResult> {
   const { hooks } = run.instance.behavior;
   try {
     if (hooks?.afterTool) {
@@ -65,5 +71,5 @@ export async function settleFailed(
       error: thrown,
     });
   }
-  await failCall(run, call, messageOf(error));
+  return failedResult(messageOf(error));
 }

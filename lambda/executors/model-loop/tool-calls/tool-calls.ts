@@ -9,9 +9,9 @@ import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
 import { keptInput, pauseForApproval } from '../../../turn/pauses.ts';
 import type { Call } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
-import { callJournal } from './call-journal.ts';
+import { callJournal, type CallResult, endWithoutRunning } from './call-journal.ts';
 import { inputOf } from './input.ts';
-import { noteWaiting, withholdResult } from './results.ts';
+import { noteWaiting, withheldResult } from './results.ts';
 import { runCall, secondsFor } from './running-call.ts';
 import { settleFailed, settleThrown } from './settle.ts';
 
@@ -21,15 +21,15 @@ interface Ready {
   input: unknown;
 }
 
-/** Resolves to nothing when the call is settled, or paused, without running. */
-async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promise<Ready | void> {
-  const fail = (outcome: ToolOutcome, reason: string): Promise<void> =>
+/** Resolves to a result if the call ends without running, and to nothing if it has ended or is paused. */
+async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promise<Ready | CallResult | void> {
+  const fail = (outcome: ToolOutcome, reason: string): Promise<CallResult> =>
     settleFailed(run, call, outcome, new Error(reason));
   // The tool of a held call has ended, and only its hook runs again.
   const move = callJournal(run).nextMove(call, { idempotent: Boolean(call.held ?? tool?.idempotent) });
   if (move === 'already-ended' || call.status === 'paused') return;
   if (call.held && call.held.error === undefined && !tool)
-    return withholdResult(run, call, 'the tool has since been removed.');
+    return withheldResult('the tool has since been removed.');
   if (move === 'outcome-unknown') return fail('unknown', UNKNOWN_OUTCOME);
   if (!tool) return fail('not-run', `There is no tool named ${call.name}.`);
   if (run.checkpoint.calls.indexOf(call) >= MAX_CALLS_PER_STEP)
@@ -46,7 +46,7 @@ async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promis
     // An earlier run of it may have taken effect, whatever stops this one.
     if (call.status === 'started' && !isControlFlow(error)) return fail('unknown', UNKNOWN_OUTCOME);
     if (!ready) call.invalid = true;
-    await settleThrown(run, call, 'needsApproval', error);
+    return settleThrown(run, call, 'needsApproval', error);
   }
 }
 
@@ -80,7 +80,8 @@ export async function runToolCalls(run: TurnRun, tools: Tool[]): Promise<void> {
       call,
       tools.find(({ name }) => name === call.name),
     );
-    if (prepared) ready.push(prepared);
+    if (prepared && 'tool' in prepared) ready.push(prepared);
+    else if (prepared) endWithoutRunning(run, call, prepared);
   }
   if (ready.length === 0) return;
   run.signal.throwIfAborted();
