@@ -1,36 +1,98 @@
-export { type BedrockGuardrail, type BedrockOptions, bedrock } from './models/bedrock/bedrock-model.ts';
-export type { Artifact, Content, Json, Part } from './core/content.ts';
 export { type Agent, defineAgent } from './agent/define-agent.ts';
+export { GraphBuilder, type GraphOptions } from './agent/graph-builder.ts';
+export type { AgentOptions, CardOptions, Extension, Skill } from './agent/options.ts';
+export { type ContextPool, createContextPool, type PooledInstance } from './agent/pool.ts';
+export type { AgentToolOptions } from './agent/tools/agent-tool.ts';
+export type { Artifact, Content, Json, Metadata, Part } from './core/content.ts';
+export type { AwsCredentials } from './core/contracts/aws-credentials.ts';
+export type { Awaitable, Behavior, Hooks, Limits, ToolCall, ToolOutcome } from './core/contracts/behavior.ts';
 export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from './core/contracts/invokable.ts';
-export type { TaskState } from './core/task-state.ts';
 export {
+  type MediaBlock,
   type Model,
   ModelError,
+  type ModelErrorKind,
   type ModelEvent,
   type ModelMessage,
   type ModelReply,
   type ModelRequest,
+  type ReasoningBlock,
+  type ReplyBlock,
+  type StopReason,
+  type TextBlock,
+  type ToolCallBlock,
+  type ToolResultBlock,
+  type ToolSpec,
+  type Usage,
 } from './core/contracts/model.ts';
-export type { AgentOptions } from './agent/options.ts';
-export type { Behavior, Hooks, Limits, ToolOutcome } from './core/contracts/behavior.ts';
-export { type ContextPool, createContextPool } from './agent/pool.ts';
-export type { SessionStore } from './core/contracts/session-store.ts';
-export { type AgentContext, type Schema, type Tool, type ToolSet, tool } from './core/contracts/tool.ts';
-export type { Caller, Turn } from './core/contracts/turn.ts';
-export type { Workspace } from './core/contracts/workspace.ts';
-export { fileSessionStore } from './stores/embedded/file-session-store.ts';
-export type { AgentToolOptions } from './agent/tools/agent-tool.ts';
-export { GraphBuilder, type GraphOptions } from './agent/graph-builder.ts';
+export type { SessionStore, StoredObject } from './core/contracts/session-store.ts';
+export {
+  type AgentContext,
+  type ApprovalRule,
+  type DownstreamAgent,
+  type Schema,
+  type Tool,
+  tool,
+  type ToolScope,
+  type ToolSet,
+} from './core/contracts/tool.ts';
+export type {
+  ArtifactUpdate,
+  Caller,
+  CallerMessage,
+  ReferencedTask,
+  SavedValues,
+  Turn,
+} from './core/contracts/turn.ts';
+export type { Workspace, WorkspaceEntry, Workspaces } from './core/contracts/workspace.ts';
+export type { ResultState, TaskState } from './core/task-state.ts';
+export type {
+  PushConfig,
+  SendResponse,
+  StreamResponse,
+  WireArtifact,
+  WireArtifactUpdate,
+  WireMessage,
+  WirePart,
+  WireState,
+  WireStatus,
+  WireStatusUpdate,
+  WireTask,
+} from './core/wire.ts';
 export type { NodeResult } from './executors/graph/node-record.ts';
-export { flushTelemetry, startTelemetry } from './telemetry/lifecycle.ts';
+export type { EdgeCondition } from './executors/graph/schedule-nodes.ts';
 export { type A2AApp, createA2AApp } from './hosts/node/app.ts';
+export type { NodeListener } from './hosts/node/listen.ts';
 export type { A2AAppOptions, ServeOptions } from './hosts/node/options.ts';
-export type { AwsStores } from './stores/aws/aws-stores.ts';
 export { type RunningServer, serve } from './hosts/node/serve.ts';
-export type { Backend, FileStore, PushSender, PushStore, TaskStore, WakeUpQueue } from './tasks/ports.ts';
 export { anyAuthenticator } from './http/auth/any-of.ts';
-export { apiKeyAuthenticator } from './http/auth/api-key.ts';
-export { jwtAuthenticator } from './http/auth/jwt.ts';
-export type { JwtOptions } from './http/auth/jwt-options.ts';
-export { openAuthenticator } from './http/auth/open.ts';
+export { apiKeyAuthenticator, type ApiKeys } from './http/auth/api-key.ts';
 export { AccessDenied, type Authenticator } from './http/auth/authenticator.ts';
+export type { JwtOptions, OAuthFlows } from './http/auth/jwt-options.ts';
+export { jwtAuthenticator } from './http/auth/jwt.ts';
+export { openAuthenticator } from './http/auth/open.ts';
+export type { CardSigner, SigningKey } from './http/card/signing.ts';
+export type { CorsOptions } from './http/cors.ts';
+export {
+  bedrock,
+  type BedrockCredentials,
+  type BedrockGuardrail,
+  type BedrockOptions,
+} from './models/bedrock/bedrock-model.ts';
+export type { OutboundPolicy } from './outbound/outbound.ts';
+export type { AwsStores } from './stores/aws/aws-stores.ts';
+export { fileSessionStore } from './stores/embedded/file-session-store.ts';
+export type {
+  Backend,
+  FileStore,
+  PushSender,
+  PushStore,
+  SummaryCursor,
+  SummaryFilter,
+  TaskLogRecord,
+  TaskStore,
+  TaskSummary,
+  VersionedRecord,
+  WakeUpQueue,
+} from './tasks/ports.ts';
+export { flushTelemetry, startTelemetry } from './telemetry/lifecycle.ts';

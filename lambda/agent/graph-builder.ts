@@ -10,10 +10,11 @@ import { type Agent, defineAgent } from './define-agent.ts';
 import { downstreamOf } from './downstream.ts';
 import type { AgentOptions } from './options.ts';
 
-type ServingOptions = Omit<AgentOptions, keyof Behavior | 'factory' | 'downstream'>;
-
 /** Besides `concurrency`, these are `defineAgent`'s card and server options. */
-export interface GraphOptions extends Partial<ServingOptions>, Pick<Behavior, 'limits' | 'sessionStore'> {
+export interface GraphOptions
+  extends
+    Partial<Omit<AgentOptions, keyof Behavior | 'factory' | 'downstream'>>,
+    Pick<Behavior, 'limits' | 'sessionStore'> {
   /** How many nodes run at once. @default 8 */
   concurrency?: number;
 }

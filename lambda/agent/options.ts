@@ -1,7 +1,7 @@
 import type { Content, Metadata } from '../core/content.ts';
 import type { Awaitable, Behavior } from '../core/contracts/behavior.ts';
 import type { AgentContext, DownstreamAgent } from '../core/contracts/tool.ts';
-import type { Caller, Incoming } from '../core/contracts/turn.ts';
+import type { Caller, CallerMessage } from '../core/contracts/turn.ts';
 import type { OutboundPolicy } from '../outbound/outbound.ts';
 
 export interface Skill {
@@ -40,7 +40,7 @@ export interface AgentOptions extends CardOptions, Behavior {
   /** Builds each context's behavior, over the fields given here. */
   factory?: (context: AgentContext) => Awaitable<Behavior>;
   /** Answers with a message and no task, or returns nothing to start one. Not called for a task's later messages. */
-  directReply?(message: Incoming): Awaitable<Content | void>;
+  directReply?(message: CallerMessage): Awaitable<Content | void>;
   /** Each is on by default. */
   capabilities?: { streaming?: boolean; pushNotifications?: boolean };
   extensions?: Extension[];

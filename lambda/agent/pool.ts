@@ -1,14 +1,14 @@
 import { log } from '../telemetry/log.ts';
 import { record } from '../telemetry/metrics.ts';
 
-export interface Pooled {
+export interface PooledInstance {
   close(): Promise<void>;
 }
 
 /** Keeps each context's agent warm. It holds no history, which is read from the session store on every turn. */
 export interface ContextPool {
   /** The context is busy until `release`. */
-  acquire<Instance extends Pooled>(
+  acquire<Instance extends PooledInstance>(
     context: { key: string; contextId: string },
     create: () => Promise<Instance>,
   ): Promise<{ instance: Instance; release(): Promise<void> }>;
@@ -22,7 +22,7 @@ export interface ContextPool {
 interface Slot {
   key: string;
   contextId: string;
-  instance: Promise<Pooled>;
+  instance: Promise<PooledInstance>;
   users: number;
 }
 
@@ -59,7 +59,7 @@ export function createContextPool({
   }
 
   return {
-    async acquire<Instance extends Pooled>(
+    async acquire<Instance extends PooledInstance>(
       { key, contextId }: { key: string; contextId: string },
       create: () => Promise<Instance>,
     ) {

@@ -19,16 +19,19 @@ import { taskAttributes } from './client-span.ts';
 import { SDK_STATES, sdkPart } from './codec.ts';
 import { A2AClientError } from './errors.ts';
 import { fieldsOf, listOf, textOf } from './loose-json.ts';
-import type { A2AAgentOptions, AgentCard, RemoteTask, TaskFilter, TaskPage } from './options.ts';
+import type {
+  A2AAgentOptions,
+  AgentCard,
+  RemoteTask,
+  TaskFilter,
+  TaskPage,
+  TaskRequestOptions,
+} from './options.ts';
 import { Peer } from './peer.ts';
 import { taskEvents } from './tasks/task-events.ts';
 import { TaskView } from './tasks/task-view.ts';
 import { unlessAborted } from './transport/retry.ts';
 import { endpointOf } from './transport/route.ts';
-
-interface Abortable {
-  signal?: AbortSignal;
-}
 
 const DESCRIBE_MS = 3000;
 const CANCEL_MS = 10_000;
@@ -96,19 +99,19 @@ export class A2AAgent implements Invokable {
     );
   }
 
-  getTask(id: string, options?: Abortable): Promise<RemoteTask> {
+  getTask(id: string, options?: TaskRequestOptions): Promise<RemoteTask> {
     return this.#peer.request('GetTask', options?.signal, async ({ client }, signal, span) =>
       remoteTask(await client.getTask({ tenant: '', id, historyLength: 1 }, { signal }), span),
     );
   }
 
-  cancelTask(id: string, options?: Abortable): Promise<RemoteTask> {
+  cancelTask(id: string, options?: TaskRequestOptions): Promise<RemoteTask> {
     return this.#peer.request('CancelTask', options?.signal, async ({ client }, signal, span) =>
       remoteTask(await client.cancelTask({ tenant: '', id, metadata: undefined }, { signal }), span),
     );
   }
 
-  listTasks({ state, ...filter }: TaskFilter = {}, options?: Abortable): Promise<TaskPage> {
+  listTasks({ state, ...filter }: TaskFilter = {}, options?: TaskRequestOptions): Promise<TaskPage> {
     return this.#peer.request('ListTasks', options?.signal, async ({ client }, signal) => {
       if (state && !Object.hasOwn(SDK_STATES, state)) {
         throw new A2AClientError('misconfigured', `state is one of ${Object.keys(SDK_STATES).join(', ')}.`);
@@ -128,7 +131,7 @@ export class A2AAgent implements Invokable {
   }
 
   /** A task's events from its answer so far until it ends or pauses. It never cancels the task. */
-  watchTask(id: string, options?: Abortable): AsyncIterable<AgentEvent> {
+  watchTask(id: string, options?: TaskRequestOptions): AsyncIterable<AgentEvent> {
     return taskEvents(this.#peer, { start: id, signal: options?.signal });
   }
 

@@ -16,7 +16,7 @@ export type A2AClientErrorCode =
   | 'invalid-card'
   | 'invalid-response';
 
-interface Details extends ErrorOptions {
+export interface A2AClientErrorOptions extends ErrorOptions {
   status?: number;
   reason?: string;
   retryAfterSeconds?: number;
@@ -36,7 +36,7 @@ export class A2AClientError extends Error {
   /** Set once the server has named the task, which `watchTask` can then follow. */
   taskId: string | undefined;
 
-  constructor(code: A2AClientErrorCode, message: string, details: Details = {}) {
+  constructor(code: A2AClientErrorCode, message: string, details: A2AClientErrorOptions = {}) {
     super(message, details);
     this.code = code;
     this.retryable = code === 'unavailable' || code === 'timeout';

@@ -1,7 +1,35 @@
 export type { AgentToolOptions } from '../agent/tools/agent-tool.ts';
-export type { Artifact, Content, Part } from '../core/content.ts';
-export type { AgentEvent, AgentResult, InvokeOptions } from '../core/contracts/invokable.ts';
-export type { TaskState } from '../core/task-state.ts';
+export type { Artifact, Content, Json, Metadata, Part } from '../core/content.ts';
+export type { AwsCredentials } from '../core/contracts/aws-credentials.ts';
+export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from '../core/contracts/invokable.ts';
+export type { Usage } from '../core/contracts/model.ts';
+export type {
+  AgentContext,
+  ApprovalRule,
+  DownstreamAgent,
+  Schema,
+  Tool,
+  ToolScope,
+} from '../core/contracts/tool.ts';
+export type {
+  ArtifactUpdate,
+  Caller,
+  CallerMessage,
+  ReferencedTask,
+  SavedValues,
+  Turn,
+} from '../core/contracts/turn.ts';
+export type { Workspace, WorkspaceEntry } from '../core/contracts/workspace.ts';
+export type { ResultState, TaskState } from '../core/task-state.ts';
 export { A2AAgent } from './a2a-agent.ts';
-export { A2AClientError, type A2AClientErrorCode } from './errors.ts';
-export type { A2AAgentOptions, AgentCard, ClientAuth, RemoteTask, TaskFilter, TaskPage } from './options.ts';
+export { A2AClientError, type A2AClientErrorCode, type A2AClientErrorOptions } from './errors.ts';
+export type {
+  A2AAgentOptions,
+  AgentCard,
+  ClientAuth,
+  RemoteTask,
+  Secret,
+  TaskFilter,
+  TaskPage,
+  TaskRequestOptions,
+} from './options.ts';

@@ -66,6 +66,10 @@ export interface RemoteTask extends Omit<AgentResult, 'state'> {
   updatedAt?: string;
 }
 
+export interface TaskRequestOptions {
+  signal?: AbortSignal;
+}
+
 export interface TaskFilter {
   contextId?: string;
   state?: TaskState;

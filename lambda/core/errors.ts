@@ -1,5 +1,5 @@
 import type { Part } from './content.ts';
-import type { SettledState } from './task-state.ts';
+import type { ResultState } from './task-state.ts';
 
 /**
  * - `canceled`: the caller canceled the task.
@@ -33,7 +33,7 @@ export class OutOfTime extends ProcessEnding {}
 /** Thrown to pause or end a task on purpose. Its parts are shown to the caller. */
 export class TurnEnded extends Error {
   override readonly name = 'TurnEnded';
-  readonly state: Exclude<SettledState, 'completed' | 'canceled'>;
+  readonly state: Exclude<ResultState, 'completed' | 'canceled'>;
   readonly parts: Part[];
 
   constructor(state: TurnEnded['state'], parts: Part[]) {

@@ -1,4 +1,4 @@
-export type SettledState =
+export type ResultState =
   | 'completed'
   | 'failed'
   | 'canceled'
@@ -6,7 +6,7 @@ export type SettledState =
   | 'input-required'
   | 'auth-required';
 
-export type TaskState = 'submitted' | 'working' | SettledState;
+export type TaskState = 'submitted' | 'working' | ResultState;
 
 export function wireState(state: TaskState): string {
   return `TASK_STATE_${state.toUpperCase().replace('-', '_')}`;

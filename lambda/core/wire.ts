@@ -57,14 +57,14 @@ export interface WireTask {
   metadata?: Metadata;
 }
 
-export interface StatusUpdate {
+export interface WireStatusUpdate {
   taskId: string;
   contextId: string;
   status: WireStatus;
   metadata?: Metadata;
 }
 
-export interface ArtifactUpdateEvent {
+export interface WireArtifactUpdate {
   taskId: string;
   contextId: string;
   artifact: WireArtifact;
@@ -75,8 +75,8 @@ export interface ArtifactUpdateEvent {
 export type SendResponse = { task: WireTask } | { message: WireMessage };
 export type StreamResponse =
   | SendResponse
-  | { statusUpdate: StatusUpdate }
-  | { artifactUpdate: ArtifactUpdateEvent };
+  | { statusUpdate: WireStatusUpdate }
+  | { artifactUpdate: WireArtifactUpdate };
 
 export interface PushConfig {
   id: string;

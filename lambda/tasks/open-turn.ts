@@ -1,5 +1,5 @@
 import { decodePart, textOf } from '../core/content.ts';
-import type { Incoming, ReferencedTask } from '../core/contracts/turn.ts';
+import type { CallerMessage, ReferencedTask } from '../core/contracts/turn.ts';
 import type { OpenTurn, TurnEnvironment, TurnRunner } from '../turn/turn-runner.ts';
 import { MAX_REFERENCED_TASKS } from './limits.ts';
 import type { MessageEntry } from './log/entries.ts';
@@ -13,7 +13,7 @@ export interface AgentAccess extends TaskRecords {
   readonly environment: TurnEnvironment;
 }
 
-export function incomingOf(entry: Omit<MessageEntry, 'type' | 'digest'>, contextId: string): Incoming {
+export function incomingOf(entry: Omit<MessageEntry, 'type' | 'digest'>, contextId: string): CallerMessage {
   const { message, caller, acceptedOutputModes = [], extensions = [] } = entry;
   return {
     messageId: message.messageId,

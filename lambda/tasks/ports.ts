@@ -4,7 +4,7 @@ import type { SessionStore } from '../core/contracts/session-store.ts';
 import type { Workspaces } from '../core/contracts/workspace.ts';
 import type { PushConfig, StreamResponse, WireState } from '../core/wire.ts';
 
-export interface LogRecord {
+export interface TaskLogRecord {
   position: number;
   /** At most 64 KiB. */
   body: string;
@@ -42,12 +42,12 @@ export type SummaryCursor = Pick<TaskSummary, 'updatedAt' | 'task'>;
 /** Task logs, task summaries and context locks. A record may be deleted any time after its `deleteAfter`. */
 export interface TaskStore {
   /** Resolves to false, and changes nothing, when the position is taken. */
-  appendEntry(task: string, record: LogRecord, deleteAfter: number): Promise<boolean>;
-  lastEntry(task: string): Promise<LogRecord | undefined>;
+  appendEntry(task: string, record: TaskLogRecord, deleteAfter: number): Promise<boolean>;
+  lastEntry(task: string): Promise<TaskLogRecord | undefined>;
   /** All entries from this position on, in order. */
-  entriesFrom(task: string, position: number): Promise<LogRecord[]>;
+  entriesFrom(task: string, position: number): Promise<TaskLogRecord[]>;
   /** Those of the entries that exist, in order. */
-  entriesAt(task: string, positions: number[]): Promise<LogRecord[]>;
+  entriesAt(task: string, positions: number[]): Promise<TaskLogRecord[]>;
 
   /** Does nothing when the stored summary has the same or a later position. */
   putSummary(summary: TaskSummary, deleteAfter: number): Promise<void>;

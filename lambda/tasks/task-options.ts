@@ -1,6 +1,6 @@
 import type { Content } from '../core/content.ts';
 import type { Awaitable, Limits } from '../core/contracts/behavior.ts';
-import type { Incoming } from '../core/contracts/turn.ts';
+import type { CallerMessage } from '../core/contracts/turn.ts';
 
 /** The options of an agent that the task protocol acts on. `AgentOptions` explains each. */
 export interface TaskOptions {
@@ -9,5 +9,5 @@ export interface TaskOptions {
   capabilities?: { pushNotifications?: boolean };
   deduplicateMessages?: boolean;
   streamTextAs?: 'artifact' | 'status';
-  directReply?(message: Incoming): Awaitable<Content | void>;
+  directReply?(message: CallerMessage): Awaitable<Content | void>;
 }

@@ -9,7 +9,7 @@ import {
   sourceField,
 } from './sandbox-tool.ts';
 
-interface PythonInput {
+export interface PythonInput {
   code: string;
   reset?: boolean;
   publish?: string[];

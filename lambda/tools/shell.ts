@@ -9,7 +9,7 @@ import {
   sourceField,
 } from './sandbox-tool.ts';
 
-interface ShellInput {
+export interface ShellInput {
   command: string;
   reset?: boolean;
   publish?: string[];

@@ -1,6 +1,6 @@
 // Calls that wait for the caller: what the caller is asked, and what the answer means.
 import { type EncodedPart, encodePart, type Json } from '../core/content.ts';
-import type { Incoming } from '../core/contracts/turn.ts';
+import type { CallerMessage } from '../core/contracts/turn.ts';
 import { TurnEnded } from '../core/errors.ts';
 import type { Call, Outcome, Stage } from './session/session-data.ts';
 
@@ -63,7 +63,7 @@ export function questionOf(paused: Call[]): Pick<Outcome, 'state' | 'message'> {
 }
 
 /** Undefined when the message decides nothing about this call. A data part overrules any text. */
-export function approvalIn({ parts, text }: Incoming, call: Call): boolean | undefined {
+export function approvalIn({ parts, text }: CallerMessage, call: Call): boolean | undefined {
   const decisions = parts.flatMap(
     ({ data }) => (data as { approvals?: Json } | null | undefined)?.approvals ?? [],
   );

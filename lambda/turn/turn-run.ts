@@ -4,14 +4,14 @@ import type { Artifact, Part } from '../core/content.ts';
 import type { Behavior, Limits } from '../core/contracts/behavior.ts';
 import type { Model } from '../core/contracts/model.ts';
 import type { Tool } from '../core/contracts/tool.ts';
-import type { Incoming, ReferencedTask, Turn } from '../core/contracts/turn.ts';
+import type { CallerMessage, ReferencedTask, Turn } from '../core/contracts/turn.ts';
 import type { Workspace } from '../core/contracts/workspace.ts';
 import type { OutboundPolicy } from '../outbound/outbound.ts';
 import type { Budget } from './budget.ts';
 import type { Session } from './session/session.ts';
 import type { TurnCheckpoint } from './session/session-data.ts';
 
-export interface TurnRequest extends Incoming {
+export interface TurnRequest extends CallerMessage {
   /** The same on every run of this turn. */
   readonly id: string;
   readonly taskId: string;

@@ -3,7 +3,7 @@ import { memorySessionStore } from '../../lambda/stores/memory/memory-session-st
 import type {
   Backend,
   FileStore,
-  LogRecord,
+  TaskLogRecord,
   PushStore,
   SummaryFilter,
   TaskStore,
@@ -15,7 +15,7 @@ import type {
 const REDELIVERY_MS = 930_000;
 
 export function memoryTaskStore(): TaskStore {
-  const logs = new Map<string, LogRecord[]>();
+  const logs = new Map<string, TaskLogRecord[]>();
   const summaries = new Map<string, TaskSummary>();
   const locks = new Map<string, VersionedRecord>();
   const logOf = (task: string) => logs.get(task) ?? [];

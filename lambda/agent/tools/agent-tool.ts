@@ -20,7 +20,7 @@ export interface AgentToolOptions {
   /** @default the agent's description, and a remote agent's skills */
   description?: string;
   /** Pauses the task until the caller approves the message. @default false */
-  needsApproval?: Tool<Input>['needsApproval'];
+  needsApproval?: Tool<{ message: string }>['needsApproval'];
   /** @default a remote agent's `timeout`, else `limits.toolSeconds` */
   timeoutSeconds?: number;
 }

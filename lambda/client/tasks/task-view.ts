@@ -4,7 +4,7 @@ import { isNote, isOwnAnswer, isReasoning, proseOf } from '../../core/answer-par
 import type { Artifact, Part } from '../../core/content.ts';
 import type { AgentEvent, AgentResult } from '../../core/contracts/invokable.ts';
 import type { Usage } from '../../core/contracts/model.ts';
-import type { SettledState, TaskState } from '../../core/task-state.ts';
+import type { ResultState, TaskState } from '../../core/task-state.ts';
 import { artifactFrom, partsFrom, stateFrom } from '../codec.ts';
 import type { RemoteTask } from '../options.ts';
 import { answerAmong, appendParts, isAllProse, joinStoredChunks, sameProse } from './answer.ts';
@@ -108,7 +108,7 @@ export class TaskView {
       this.settled && this.state !== 'completed' ? said : this.#answer(said.filter((part) => !isNote(part)));
     const note = this.state === 'completed' && proseOf(said.filter(isNote));
     return {
-      state: this.state as SettledState,
+      state: this.state as ResultState,
       text: proseOf(parts),
       parts,
       artifacts: [...this.#artifacts.values()],

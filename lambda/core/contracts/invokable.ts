@@ -1,6 +1,6 @@
 import type { Artifact, Content, Metadata, Part } from '../content.ts';
 import { type OptionNames, refuseUnknownOptions } from '../known-options.ts';
-import type { SettledState, TaskState } from '../task-state.ts';
+import type { ResultState, TaskState } from '../task-state.ts';
 import type { Usage } from './model.ts';
 import type { Caller, Turn } from './turn.ts';
 
@@ -21,7 +21,7 @@ export interface InvokeOptions {
 }
 
 export interface AgentResult {
-  state: SettledState;
+  state: ResultState;
   /** The answer; or the question or reason when the task did not complete. */
   text: string;
   /** The parts of this turn's answer; or of the question or reason. */

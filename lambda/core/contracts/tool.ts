@@ -53,7 +53,7 @@ export interface Tool<Input = unknown> {
 }
 
 // Declared as a method so that tools with different inputs fit in one list.
-type ApprovalRule<Input> = { rule(input: Input, turn: Turn): boolean | Promise<boolean> }['rule'];
+export type ApprovalRule<Input> = { rule(input: Input, turn: Turn): boolean | Promise<boolean> }['rule'];
 
 /** Tools that are only known at run time, such as an MCP server's. Loaded once for each warm context. */
 export interface ToolSet {

@@ -33,7 +33,7 @@ export interface ReferencedTask {
 }
 
 /** A message from a caller. */
-export interface Incoming {
+export interface CallerMessage {
   readonly messageId: string;
   /** The text parts, joined by newlines. */
   readonly text: string;
@@ -49,7 +49,7 @@ export interface Incoming {
 }
 
 /** One message to a task, as a tool or `execute` sees it. */
-export interface Turn extends Incoming {
+export interface Turn extends CallerMessage {
   readonly taskId: string;
   /** A hash of server, caller and contextId. Key stored state by this: two callers can share a contextId. */
   readonly contextKey: string;

@@ -16,7 +16,7 @@ import type { BedrockOptions } from './options.ts';
 import { ReplyBuilder } from './reply-builder.ts';
 import { type Settings, settingsOf } from './settings.ts';
 
-export type { BedrockGuardrail, BedrockOptions } from './options.ts';
+export type { BedrockCredentials, BedrockGuardrail, BedrockOptions } from './options.ts';
 
 /** Any model that Amazon Bedrock serves through ConverseStream. */
 export function bedrock(options: BedrockOptions = {}): Model {

@@ -10,7 +10,7 @@ export interface BedrockGuardrail {
   mode?: 'sync' | 'async';
 }
 
-interface Credentials {
+export interface BedrockCredentials {
   accessKeyId: string;
   secretAccessKey: string;
   sessionToken?: string;
@@ -28,7 +28,7 @@ export interface BedrockOptions {
   /** @default AWS_ENDPOINT_URL_BEDROCK_RUNTIME, else the region's */
   endpoint?: string;
   /** Such as those of a role in another account. @default the AWS SDK's own chain */
-  credentials?: Credentials | (() => Promise<Credentials>);
+  credentials?: BedrockCredentials | (() => Promise<BedrockCredentials>);
   /** The longest reply, its thinking included. @default 16,384 for Claude 3.7 and later, 2,048 for Llama, else 4,096 */
   maxTokens?: number;
   /** @default the model's own */

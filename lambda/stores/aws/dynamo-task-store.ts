@@ -8,7 +8,7 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import type { WireState } from '../../core/wire.ts';
 import type {
-  LogRecord,
+  TaskLogRecord,
   SummaryCursor,
   SummaryFilter,
   TaskStore,
@@ -33,7 +33,7 @@ const summarySortKey = (updatedAt: number, task: string): string =>
 const lockKey = (context: string): Item => itemKey(`lock#${context}`, 'lock');
 const summaryKey = (task: string): Item => itemKey(`summary#${task}`, 'summary');
 
-function entryOf(item: Item): LogRecord {
+function entryOf(item: Item): TaskLogRecord {
   return { position: Number(item.sk?.S), body: item.body?.S ?? '' };
 }
 
@@ -87,7 +87,7 @@ export class DynamoTaskStore implements TaskStore {
     this.#table = new DynamoTable(client, tableName);
   }
 
-  appendEntry(task: string, { position, body }: LogRecord, deleteAfter: number): Promise<boolean> {
+  appendEntry(task: string, { position, body }: TaskLogRecord, deleteAfter: number): Promise<boolean> {
     return this.#table.put(
       { ...itemKey(logPartition(task), logSortKey(position)), body: { S: body } },
       deleteAfter,
@@ -95,7 +95,7 @@ export class DynamoTaskStore implements TaskStore {
     );
   }
 
-  async lastEntry(task: string): Promise<LogRecord | undefined> {
+  async lastEntry(task: string): Promise<TaskLogRecord | undefined> {
     const { Items = [] } = await this.#table.client.send(
       new QueryCommand({
         TableName: this.#table.name,
@@ -109,11 +109,11 @@ export class DynamoTaskStore implements TaskStore {
     return Items.map(entryOf)[0];
   }
 
-  async entriesFrom(task: string, position: number): Promise<LogRecord[]> {
+  async entriesFrom(task: string, position: number): Promise<TaskLogRecord[]> {
     return (await this.#table.itemsFrom(logPartition(task), logSortKey(position))).map(entryOf);
   }
 
-  async entriesAt(task: string, positions: number[]): Promise<LogRecord[]> {
+  async entriesAt(task: string, positions: number[]): Promise<TaskLogRecord[]> {
     const keys = positions.map((position) => itemKey(logPartition(task), logSortKey(position)));
     const batches: Promise<Item[]>[] = [];
     while (keys.length > 0) batches.push(this.#getBatch(keys.splice(0, BATCH_GET_KEYS)));

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type {
-  LogRecord,
+  TaskLogRecord,
   SummaryCursor,
   SummaryFilter,
   TaskStore,
@@ -46,7 +46,7 @@ export class SqliteTaskStore implements TaskStore {
     this.#database = database;
   }
 
-  appendEntry(task: string, { position, body }: LogRecord, deleteAfter: number): Promise<boolean> {
+  appendEntry(task: string, { position, body }: TaskLogRecord, deleteAfter: number): Promise<boolean> {
     return this.#database.writeIf(
       'INSERT INTO entries (task, position, body, delete_after) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING',
       task,
@@ -56,15 +56,15 @@ export class SqliteTaskStore implements TaskStore {
     );
   }
 
-  async lastEntry(task: string): Promise<LogRecord | undefined> {
+  async lastEntry(task: string): Promise<TaskLogRecord | undefined> {
     return this.#entries(task, 'ORDER BY position DESC LIMIT 1')[0];
   }
 
-  async entriesFrom(task: string, position: number): Promise<LogRecord[]> {
+  async entriesFrom(task: string, position: number): Promise<TaskLogRecord[]> {
     return this.#entries(task, 'AND position >= ? ORDER BY position', position);
   }
 
-  async entriesAt(task: string, positions: number[]): Promise<LogRecord[]> {
+  async entriesAt(task: string, positions: number[]): Promise<TaskLogRecord[]> {
     return this.#entries(
       task,
       'AND position IN (SELECT value FROM json_each(?)) ORDER BY position',
@@ -137,7 +137,7 @@ export class SqliteTaskStore implements TaskStore {
         );
   }
 
-  #entries(task: string, rest: string, ...values: Value[]): LogRecord[] {
+  #entries(task: string, rest: string, ...values: Value[]): TaskLogRecord[] {
     return this.#database.read(`SELECT position, body FROM entries WHERE task = ? ${rest}`, task, ...values);
   }
 }

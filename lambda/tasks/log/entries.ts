@@ -2,7 +2,7 @@
 import type { Metadata } from '../../core/content.ts';
 import type { Usage } from '../../core/contracts/model.ts';
 import type { Caller } from '../../core/contracts/turn.ts';
-import type { SettledState } from '../../core/task-state.ts';
+import type { ResultState } from '../../core/task-state.ts';
 import type { WireArtifact, WireMessage, WirePart } from '../../core/wire.ts';
 
 /** A part too large to send inline names a file, and is given a fresh URL on every read. */
@@ -85,7 +85,7 @@ export interface LogIndex {
 export interface SettledEntry extends Contents {
   type: 'settled';
   turn: number;
-  state: SettledState;
+  state: ResultState;
   message?: WirePart[];
   /** The turn's whole answer. */
   answer?: StoredPart[];

@@ -2,8 +2,8 @@
 import { idOf } from '../../core/keys.ts';
 import { type TaskState, wireState } from '../../core/task-state.ts';
 import type {
-  ArtifactUpdateEvent,
-  StatusUpdate,
+  WireArtifactUpdate,
+  WireStatusUpdate,
   WireArtifact,
   WirePart,
   WireState,
@@ -13,7 +13,7 @@ import type { TaskOptions } from '../task-options.ts';
 import type { Entry, StoredPart, TaskHeader } from './entries.ts';
 
 /** Its artifact may still name stored files. */
-export type TaskEvent = { statusUpdate: StatusUpdate } | { artifactUpdate: ArtifactUpdateEvent };
+export type TaskEvent = { statusUpdate: WireStatusUpdate } | { artifactUpdate: WireArtifactUpdate };
 
 export function answerArtifact(turn: number, answer: string | StoredPart[]): WireArtifact<StoredPart> {
   const parts = typeof answer === 'string' ? [{ text: answer, mediaType: 'text/plain' }] : answer;

@@ -4,7 +4,7 @@ import { fromStore, StoreUnavailable } from '../../core/errors.ts';
 import { keyOf } from '../../core/keys.ts';
 import { asStored, recordFormat } from '../../core/record-format.ts';
 import { MAX_ENTRY_BYTES } from '../limits.ts';
-import type { FileStore, LogRecord } from '../ports.ts';
+import type { FileStore, TaskLogRecord } from '../ports.ts';
 import type { Change, Entry, LogIndex, Recap } from './entries.ts';
 import type { TaskView } from './task-view.ts';
 
@@ -33,7 +33,7 @@ export interface StoredEntry {
   whole(): Promise<Entry>;
 }
 
-export function decodeRecord(files: FileStore, { position, body }: LogRecord): StoredEntry {
+export function decodeRecord(files: FileStore, { position, body }: TaskLogRecord): StoredEntry {
   const { index, ...stored } = ENTRY_FORMAT.read(body);
   const head = { position, expiresAt: stored.expiresAt, index };
   if (!('file' in stored)) {
@@ -83,7 +83,7 @@ export async function encodeRecord(
   view: TaskView,
   change: Change,
   at: number,
-): Promise<{ entry: Entry; record: LogRecord }> {
+): Promise<{ entry: Entry; record: TaskLogRecord }> {
   const position = view.position + 1;
   const stamp = { writeId: randomUUID(), expiresAt: view.header.expiresAt };
   const bytes = Buffer.byteLength(ENTRY_FORMAT.write({ ...stamp, at, ...change }));

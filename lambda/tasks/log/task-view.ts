@@ -1,6 +1,6 @@
 import { withChunk } from '../../core/content.ts';
 import { addUsage, type Usage } from '../../core/contracts/model.ts';
-import type { SettledState, TaskState } from '../../core/task-state.ts';
+import type { ResultState, TaskState } from '../../core/task-state.ts';
 import type { WireArtifact, WireMessage, WirePart, WireStatus } from '../../core/wire.ts';
 import { MAX_ENTRY_BYTES } from '../limits.ts';
 import type {
@@ -214,7 +214,7 @@ export class TaskView {
 
   /** The entry that ends the latest turn. Without an answer of its own, the text streamed so far stands. */
   settlement(ending: {
-    state: SettledState;
+    state: ResultState;
     message?: WirePart[];
     answer?: StoredPart[];
     usage?: Usage;

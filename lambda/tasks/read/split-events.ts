@@ -1,7 +1,7 @@
 // Clients refuse a large event, so one is sent as several that add up to it.
 import type {
-  ArtifactUpdateEvent,
-  StatusUpdate,
+  WireArtifactUpdate,
+  WireStatusUpdate,
   StreamResponse,
   WirePart,
   WireTask,
@@ -19,7 +19,7 @@ function pieces(part: WirePart): WirePart[] {
   return part.text?.match(TEXT_PIECE)?.map((text) => ({ ...part, text })) ?? [part];
 }
 
-function splitArtifact({ artifact, append, lastChunk, ...ids }: ArtifactUpdateEvent): StreamResponse[] {
+function splitArtifact({ artifact, append, lastChunk, ...ids }: WireArtifactUpdate): StreamResponse[] {
   return artifact.parts.flatMap(pieces).map((part, index, all) => ({
     artifactUpdate: {
       ...ids,
@@ -31,7 +31,7 @@ function splitArtifact({ artifact, append, lastChunk, ...ids }: ArtifactUpdateEv
 }
 
 /** Only a chunk of the answer can make a status this large. */
-function splitStatus(update: StatusUpdate): StreamResponse[] {
+function splitStatus(update: WireStatusUpdate): StreamResponse[] {
   const { message } = update.status;
   if (!message) return [{ statusUpdate: update }];
   return message.parts.flatMap(pieces).map((part, index) => ({

@@ -1,14 +1,15 @@
+import type { Model } from '../../core/contracts/model.ts';
 import { type Schema, type Tool, tool } from '../../core/contracts/tool.ts';
 import { inOrder } from '../../core/in-order.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
 import { checkRange, needed } from '../common/arguments.ts';
 import type { PlanKind } from './plan.ts';
 import { Planner } from './planner.ts';
-import { cancelSubAgents, type Models } from './sub-agent.ts';
+import { cancelSubAgents } from './sub-agent.ts';
 
 export interface SubAgentToolOptions {
   /** Models that a sub-agent may be given, by the names that the model sees. @default only its parent's */
-  models?: Models;
+  models?: Record<string, string | Model>;
   /** How many sub-agents run at once, from 1 to 16. @default 4 */
   concurrency?: number;
   /** The time of one run, within `limits.turnSeconds`. @default 3600 */

@@ -1,6 +1,6 @@
 import type { EncodedPart, Json } from '../../core/content.ts';
 import type { MediaBlock, ModelMessage, ModelReply, TextBlock, Usage } from '../../core/contracts/model.ts';
-import type { SettledState } from '../../core/task-state.ts';
+import type { ResultState } from '../../core/task-state.ts';
 
 export interface SavedMedia extends Omit<MediaBlock, 'bytes'> {
   file: string;
@@ -15,7 +15,7 @@ export interface SavedMessage extends ModelMessage<SavedMedia> {
 }
 
 export interface Outcome {
-  state: Exclude<SettledState, 'canceled'>;
+  state: Exclude<ResultState, 'canceled'>;
   answer: EncodedPart[];
   /** The question, or the reason. */
   message?: EncodedPart[];
