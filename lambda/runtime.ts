@@ -1,12 +1,10 @@
+export {
+  bedrock,
+  type BedrockCredentials,
+  type BedrockGuardrail,
+  type BedrockOptions,
+} from './models/bedrock/bedrock-model.ts';
 export { type Agent, defineAgent } from './agent/define-agent.ts';
-export { GraphBuilder, type GraphOptions } from './agent/graph-builder.ts';
-export type { AgentOptions, CardOptions, Extension, Skill } from './agent/options.ts';
-export { type ContextPool, createContextPool, type PooledInstance } from './agent/pool.ts';
-export type { AgentToolOptions } from './agent/tools/agent-tool.ts';
-export type { Artifact, Content, Json, Metadata, Part } from './core/content.ts';
-export type { AwsCredentials } from './core/contracts/aws-credentials.ts';
-export type { Awaitable, Behavior, Hooks, Limits, ToolCall, ToolOutcome } from './core/contracts/behavior.ts';
-export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from './core/contracts/invokable.ts';
 export {
   type MediaBlock,
   type Model,
@@ -25,7 +23,7 @@ export {
   type ToolSpec,
   type Usage,
 } from './core/contracts/model.ts';
-export type { SessionStore, StoredObject } from './core/contracts/session-store.ts';
+export { type ContextPool, createContextPool, type PooledInstance } from './agent/pool.ts';
 export {
   type AgentContext,
   type ApprovalRule,
@@ -36,6 +34,24 @@ export {
   type ToolScope,
   type ToolSet,
 } from './core/contracts/tool.ts';
+export { fileSessionStore } from './stores/embedded/file-session-store.ts';
+export { GraphBuilder, type GraphOptions } from './agent/graph-builder.ts';
+export { flushTelemetry, startTelemetry } from './telemetry/lifecycle.ts';
+export { type A2AApp, createA2AApp } from './hosts/node/app.ts';
+export { type RunningServer, serve } from './hosts/node/serve.ts';
+export { anyAuthenticator } from './http/auth/any-of.ts';
+export { apiKeyAuthenticator, type ApiKeys } from './http/auth/api-key.ts';
+export { jwtAuthenticator } from './http/auth/jwt.ts';
+export { openAuthenticator } from './http/auth/open.ts';
+export { AccessDenied, type Authenticator } from './http/auth/authenticator.ts';
+
+export type { AgentOptions, CardOptions, Extension, Skill } from './agent/options.ts';
+export type { AgentToolOptions } from './agent/tools/agent-tool.ts';
+export type { Artifact, Content, Json, Metadata, Part } from './core/content.ts';
+export type { AwsCredentials } from './core/contracts/aws-credentials.ts';
+export type { Awaitable, Behavior, Hooks, Limits, ToolCall, ToolOutcome } from './core/contracts/behavior.ts';
+export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from './core/contracts/invokable.ts';
+export type { SessionStore, StoredObject } from './core/contracts/session-store.ts';
 export type {
   ArtifactUpdate,
   Caller,
@@ -61,27 +77,13 @@ export type {
 } from './core/wire.ts';
 export type { NodeResult } from './executors/graph/node-record.ts';
 export type { EdgeCondition } from './executors/graph/schedule-nodes.ts';
-export { type A2AApp, createA2AApp } from './hosts/node/app.ts';
 export type { NodeListener } from './hosts/node/listen.ts';
 export type { A2AAppOptions, ServeOptions } from './hosts/node/options.ts';
-export { type RunningServer, serve } from './hosts/node/serve.ts';
-export { anyAuthenticator } from './http/auth/any-of.ts';
-export { apiKeyAuthenticator, type ApiKeys } from './http/auth/api-key.ts';
-export { AccessDenied, type Authenticator } from './http/auth/authenticator.ts';
 export type { JwtOptions, OAuthFlows } from './http/auth/jwt-options.ts';
-export { jwtAuthenticator } from './http/auth/jwt.ts';
-export { openAuthenticator } from './http/auth/open.ts';
 export type { CardSigner, SigningKey } from './http/card/signing.ts';
 export type { CorsOptions } from './http/cors.ts';
-export {
-  bedrock,
-  type BedrockCredentials,
-  type BedrockGuardrail,
-  type BedrockOptions,
-} from './models/bedrock/bedrock-model.ts';
 export type { OutboundPolicy } from './outbound/outbound.ts';
 export type { AwsStores } from './stores/aws/aws-stores.ts';
-export { fileSessionStore } from './stores/embedded/file-session-store.ts';
 export type {
   Backend,
   FileStore,
@@ -95,4 +97,3 @@ export type {
   VersionedRecord,
   WakeUpQueue,
 } from './tasks/ports.ts';
-export { flushTelemetry, startTelemetry } from './telemetry/lifecycle.ts';

@@ -20,7 +20,9 @@ import { agentTool, type AgentToolOptions } from './tools/agent-tool.ts';
 const AGENT = Symbol.for('a2a-cdk.agent');
 const RETENTION_WITHOUT_SERVER_MS = 3650 * DAY_MS;
 
+/** An agent that runs in this process, made by `defineAgent`. Deploy it, `serve` it or call it directly. */
 export interface Agent extends Invokable {
+  /** Its definition. `defineAgent({ ...agent.options, model })` makes a copy with another model. */
   readonly options: AgentOptions;
   /** The warm contexts of `invoke` and `stream`. A server has a pool of its own. */
   readonly pool: ContextPool;

@@ -24,7 +24,10 @@ export class GraphBuilder {
   readonly #nodes: GraphNode[] = [];
   readonly #edges: Edge[] = [];
 
-  /** @param id by default the agent's name */
+  /**
+   * Adds a local agent, an `A2AAgent` or a built graph.
+   * @param id what edges call the node; by default the agent's name
+   */
   addNode(agent: Invokable, id?: string): this {
     if (typeof agent?.stream !== 'function') {
       throw new TypeError('addNode takes an agent, an A2AAgent or a built graph, and then an optional id.');
@@ -33,7 +36,7 @@ export class GraphBuilder {
     return this;
   }
 
-  /** `to` gets the result of `from`. A condition may be asked again after a crash, and must answer alike. */
+  /** Runs `to` after `from`, with its result. With a condition, the edge is taken only when that returns true. */
   addEdge(from: string, to: string, condition?: EdgeCondition): this {
     if (typeof from !== 'string' || typeof to !== 'string') {
       throw new TypeError("addEdge takes the ids of two nodes. A node's id is its agent's name by default.");

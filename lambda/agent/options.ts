@@ -4,45 +4,70 @@ import type { AgentContext, DownstreamAgent } from '../core/contracts/tool.ts';
 import type { Caller, CallerMessage } from '../core/contracts/turn.ts';
 import type { OutboundPolicy } from '../outbound/outbound.ts';
 
+/** Something that the agent can do, as its card lists it. */
 export interface Skill {
+  /** Unique among the agent's skills. */
   id: string;
+  /** A name for people to read. */
   name: string;
+  /** What it does, so that a caller knows when to use the agent. */
   description: string;
+  /** Keywords to find it by. @default the skill's id */
   tags?: string[];
+  /** Messages that a caller might send. */
   examples?: string[];
+  /** The media types that it takes. The server accepts these besides `defaultInputModes`. */
   inputModes?: string[];
+  /** The media types that it gives. The server counts these besides `defaultOutputModes`. */
   outputModes?: string[];
 }
 
+/** An A2A extension that the card declares. Those that a caller activates are in `turn.extensions`. */
 export interface Extension {
+  /** Identifies the extension. A caller names it in the `A2A-Extensions` header. */
   uri: string;
+  /** How this agent uses the extension. */
   description?: string;
+  /** Refuses requests that do not activate it. @default false */
   required?: boolean;
+  /** Settings that the extension defines, published on the card. */
   params?: Metadata;
 }
 
+/** What the agent's card tells callers about it. */
 export interface CardOptions {
+  /** The agent's name, for people and other agents to read. */
   name: string;
+  /** What the agent does, so that a caller knows when to use it. */
   description: string;
-  /** @default '1.0.0' */
+  /** The agent's own version, not the protocol's. @default '1.0.0' */
   version?: string;
+  /** Who runs the agent, and their website. */
   provider?: { organization: string; url: string };
+  /** Where people can read more about the agent. */
   documentationUrl?: string;
+  /** The address of an image that stands for the agent. */
   iconUrl?: string;
-  /** When given, a part of any other media type is refused. @default any */
+  /** The media types that it takes. When given, a part of a type that no skill names either is refused. @default any */
   defaultInputModes?: string[];
+  /**
+   * The media types that it gives. When given, a caller who accepts none of these or of the skills' is refused.
+   * @default ['text/plain'], or ['application/json'] with `output`
+   */
   defaultOutputModes?: string[];
-  /** @default one for each tool */
+  /** What the agent can do. @default one for each tool or, with no tools, the agent itself */
   skills?: Skill[];
 }
 
+/** What `defineAgent` takes: the agent's card, its behavior and how it is served. */
 export interface AgentOptions extends CardOptions, Behavior {
-  /** Builds each context's behavior, over the fields given here. */
+  /** Builds each context's behavior. The fields that it returns replace those given here. */
   factory?: (context: AgentContext) => Awaitable<Behavior>;
   /** Answers with a message and no task, or returns nothing to start one. Not called for a task's later messages. */
   directReply?(message: CallerMessage): Awaitable<Content | void>;
-  /** Each is on by default. */
+  /** Turns streaming or push notifications off. @default both are on */
   capabilities?: { streaming?: boolean; pushNotifications?: boolean };
+  /** The A2A extensions that the card declares. @default none */
   extensions?: Extension[];
   /** Fields that replace the public card's for an authenticated caller. */
   extendedCard?: Partial<CardOptions> | ((caller: Caller) => Awaitable<Partial<CardOptions>>);
@@ -54,9 +79,9 @@ export interface AgentOptions extends CardOptions, Behavior {
   tenant?: string;
   /** Also serves A2A v0.3 JSON-RPC clients. @default false */
   enableV03Compat?: boolean;
-  /** Whether a repeated message meets its own task. @default true */
+  /** Whether sending the same message again returns the same task. @default true */
   deduplicateMessages?: boolean;
-  /** `status` suits clients that ignore artifact updates. @default 'artifact' */
+  /** The kind of update that streams the answer. `status` suits clients that ignore artifacts. @default 'artifact' */
   streamTextAs?: 'artifact' | 'status';
   /** Where webhooks and URL parts may point. @default any public HTTPS address */
   outbound?: OutboundPolicy;

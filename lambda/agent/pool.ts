@@ -1,13 +1,15 @@
 import { log } from '../telemetry/log.ts';
 import { record } from '../telemetry/metrics.ts';
 
+/** What a `ContextPool` keeps for one context. */
 export interface PooledInstance {
+  /** Runs when the context leaves the pool. A failure is only logged. */
   close(): Promise<void>;
 }
 
 /** Keeps each context's agent warm. It holds no history, which is read from the session store on every turn. */
 export interface ContextPool {
-  /** The context is busy until `release`. */
+  /** Gives the context's instance, from `create` if there is none. It is not closed before `release` is called. */
   acquire<Instance extends PooledInstance>(
     context: { key: string; contextId: string },
     create: () => Promise<Instance>,
@@ -16,6 +18,7 @@ export interface ContextPool {
   close(contextId: string): Promise<number>;
   /** Closes every idle context. Resolves to how many. */
   closeAll(): Promise<number>;
+  /** How many contexts are warm now, and the counts since the pool was made. */
   stats(): { size: number; hits: number; misses: number; evictions: number };
 }
 

@@ -68,30 +68,41 @@ export class A2AAgent implements Invokable {
     });
   }
 
+  /** The `name` option; else the card's, once it has been fetched; until then the endpoint's host. */
   get name(): string {
     return (
       this.#peer.options.name ?? (textOf(this.#peer.knownCard?.name) || (this.#address()?.host ?? 'agent'))
     );
   }
 
+  /** The `description` option; else the card's, once it has been fetched; until then empty. */
   get description(): string {
     return this.#peer.options.description ?? textOf(this.#peer.knownCard?.description);
   }
 
+  /**
+   * Sends a message, and resolves when the task ends or pauses. A task that fails is a result; a call with no
+   * result rejects with an `A2AClientError`.
+   */
   async invoke(input: Content, options?: InvokeOptions): Promise<AgentResult> {
     return resultOf(this.stream(input, options));
   }
 
-  /** Aborting `signal` cancels the task. Leaving the loop early does not. */
+  /**
+   * Sends a message, and yields events and last the result. Aborting `signal` cancels the task. Leaving the
+   * loop early does not.
+   */
   stream(input: Content, options: InvokeOptions = {}): AsyncIterable<AgentEvent> {
     checkInvokeOptions(options);
     return this.#send(input, options, { repeated: false, unlessMovedOn: false });
   }
 
+  /** This agent as a tool of another, with the input `{ message }`. Its questions pause the calling task. */
   asTool(options?: AgentToolOptions): Tool<{ message: string }> {
     return agentTool(this, options);
   }
 
+  /** The card as the server sent it. It is fetched once, and kept until the agent becomes unreachable. */
   async getCard(): Promise<AgentCard> {
     const peer = this.#peer;
     return structuredClone(
@@ -99,18 +110,21 @@ export class A2AAgent implements Invokable {
     );
   }
 
+  /** Reads a task as it stands, without waiting for it to end. */
   getTask(id: string, options?: TaskRequestOptions): Promise<RemoteTask> {
     return this.#peer.request('GetTask', options?.signal, async ({ client }, signal, span) =>
       remoteTask(await client.getTask({ tenant: '', id, historyLength: 1 }, { signal }), span),
     );
   }
 
+  /** Asks the server to cancel a task, and resolves to the task as it then stands. */
   cancelTask(id: string, options?: TaskRequestOptions): Promise<RemoteTask> {
     return this.#peer.request('CancelTask', options?.signal, async ({ client }, signal, span) =>
       remoteTask(await client.cancelTask({ tenant: '', id, metadata: undefined }, { signal }), span),
     );
   }
 
+  /** One page of the caller's tasks, newest first. A2A v0.3 has no such call. */
   listTasks({ state, ...filter }: TaskFilter = {}, options?: TaskRequestOptions): Promise<TaskPage> {
     return this.#peer.request('ListTasks', options?.signal, async ({ client }, signal) => {
       if (state && !Object.hasOwn(SDK_STATES, state)) {

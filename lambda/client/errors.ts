@@ -1,4 +1,5 @@
 /**
+ * Why a call gave no result.
  * - `misconfigured`: an option or a connection is missing or malformed.
  * - `unavailable`: no connection, a dropped one, throttling or a server error.
  * - `timeout`: the call outlasted `timeout`. The task may still be running.
@@ -16,15 +17,21 @@ export type A2AClientErrorCode =
   | 'invalid-card'
   | 'invalid-response';
 
+/** What an `A2AClientError` may carry besides its code and message. */
 export interface A2AClientErrorOptions extends ErrorOptions {
+  /** The HTTP status, where that was the failure. */
   status?: number;
+  /** The protocol's name for a refusal, such as `TASK_NOT_FOUND`. */
   reason?: string;
+  /** The wait that the server asked for in `Retry-After`. */
   retryAfterSeconds?: number;
 }
 
 /** A call that gave no result. A task that fails is a result, not an error. */
 export class A2AClientError extends Error {
+  /** Identifies the error where `instanceof` cannot. */
   override readonly name = 'A2AClientError';
+  /** The kind of failure. Branch on this, and not on the message. */
   readonly code: A2AClientErrorCode;
   /** Whether the same call may succeed later. */
   readonly retryable: boolean;
@@ -32,6 +39,7 @@ export class A2AClientError extends Error {
   readonly status: number | undefined;
   /** The protocol's name for a refusal, such as `TASK_NOT_FOUND`. */
   readonly reason: string | undefined;
+  /** The wait that the server asked for in `Retry-After`. */
   readonly retryAfterSeconds: number | undefined;
   /** Set once the server has named the task, which `watchTask` can then follow. */
   taskId: string | undefined;

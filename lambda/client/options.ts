@@ -3,14 +3,24 @@ import type { AwsCredentials } from '../core/contracts/aws-credentials.ts';
 import type { AgentResult } from '../core/contracts/invokable.ts';
 import type { TaskState } from '../core/task-state.ts';
 
-/** A function is called for each request, with `refresh` set when the server refused its last value. */
+/**
+ * A credential, or a function that is called for each request, with `refresh` set when the server refused its
+ * last value.
+ */
 export type Secret = string | ((request: { refresh: boolean }) => string | Promise<string>);
 
+/** How the client authenticates: an API key, a bearer token, OAuth client credentials or an AWS SigV4 signature. */
 export type ClientAuth =
-  | { type: 'apiKey'; key: Secret; /** @default 'x-api-key' */ header?: string }
+  | {
+      type: 'apiKey';
+      key: Secret;
+      /** The header that carries the key. @default 'x-api-key' */
+      header?: string;
+    }
   | { type: 'bearer'; token: Secret }
   | {
       type: 'oauth';
+      /** The issuer's token endpoint. A token is renewed a minute before it expires. */
       tokenUrl: string;
       clientId: string;
       clientSecret: Secret;
@@ -23,23 +33,28 @@ export type ClientAuth =
     }
   | {
       type: 'iam';
-      /** @default the region in the host's name, else AWS_REGION */
+      /** The region to sign for. @default the region in the host's name, else AWS_REGION */
       region?: string;
-      /** @default 'bedrock-agentcore' or 'lambda' for those services' hosts, else 'execute-api' */
+      /**
+       * The service to sign for.
+       * @default 'bedrock-agentcore' or 'lambda' for those services' hosts, else 'execute-api'
+       */
       service?: string;
-      /** @default the AWS SDK's default chain */
+      /** Access keys, or a function that gives them. @default the AWS SDK's default chain */
       credentials?: AwsCredentials | (() => Promise<AwsCredentials>);
     };
 
+/** Where a remote agent is, and how to call it. */
 export interface A2AAgentOptions {
   /** The agent's base URL, or the URL of its card. */
   endpoint: string;
-  /** @default the card's, once it has been fetched; until then the endpoint's host */
+  /** Also names its tool and its node in a graph. @default the card's, once fetched; until then the endpoint's host */
   name?: string;
-  /** @default the card's, once it has been fetched */
+  /** What the agent does. @default the card's, once it has been fetched */
   description?: string;
   /** Seconds for one call, with its retries and reconnections. At most 86,400. @default 300 */
   timeout?: number;
+  /** Credentials, which go only to the endpoint's origin and to `trustedOrigins`. @default none */
   auth?: ClientAuth;
   /** Makes every request. It is taken to hold credentials, so it is only used for trusted origins. */
   fetch?: typeof fetch;
@@ -51,37 +66,52 @@ export interface A2AAgentOptions {
 
 /** An agent card, as the server sent it. */
 export interface AgentCard {
+  /** The name that the agent gives itself. */
   name: string;
+  /** What the agent says that it does. */
   description?: string;
+  /** The agent's own version, not the protocol's. */
   version?: string;
+  /** What the agent says that it can do. */
   skills?: { id: string; name: string; description: string }[];
+  /** Any other field, such as `capabilities` or `securitySchemes`. */
   [field: string]: unknown;
 }
 
 /** A task as it stands, which may be unfinished. */
 export interface RemoteTask extends Omit<AgentResult, 'state'> {
+  /** The id to pass to `getTask`, `watchTask` or `cancelTask`. */
   taskId: string;
+  /** Unlike a result's, it may also be `submitted` or `working`. */
   state: TaskState;
   /** When its status last changed, in RFC 3339. */
   updatedAt?: string;
 }
 
+/** The options of `getTask`, `cancelTask`, `listTasks` and `watchTask`. */
 export interface TaskRequestOptions {
+  /** Stops the request. It does not cancel the task. */
   signal?: AbortSignal;
 }
 
+/** Which tasks `listTasks` gives. */
 export interface TaskFilter {
+  /** Only the tasks of this conversation. */
   contextId?: string;
+  /** Only the tasks in this state. */
   state?: TaskState;
-  /** From 1 to 100. */
+  /** The most tasks on a page, from 1 to 100. @default the server's choice */
   pageSize?: number;
+  /** The `nextPageToken` of the page before. Keep the rest of the filter the same. */
   pageToken?: string;
 }
 
+/** One page of `listTasks`. */
 export interface TaskPage {
   /** Newest first, without their artifacts. */
   tasks: RemoteTask[];
-  /** Absent on the last page. */
+  /** Pass it as `pageToken` for the next page. Absent on the last one. */
   nextPageToken?: string;
+  /** How many tasks match the filter, over all pages. */
   totalSize: number;
 }

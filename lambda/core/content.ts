@@ -1,28 +1,44 @@
 import { MAX_ARTIFACT_FIELDS_BYTES } from './limits.ts';
 
+/** A value that JSON can hold. */
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+/** A JSON object with keys of your choice. */
 export type Metadata = Record<string, Json>;
 
 /** One piece of a message or artifact. Exactly one of `text`, `raw`, `url` and `data` is set. */
 export interface Part {
+  /** Plain text, or text in the format that `mediaType` names. */
   text?: string;
+  /** A file's bytes. */
   raw?: Uint8Array;
+  /** Where a file can be downloaded. */
   url?: string;
+  /** Structured data. */
   data?: Json;
+  /** The file's name, such as `orders.csv`. */
   filename?: string;
+  /** The MIME type, such as `text/csv`. */
   mediaType?: string;
+  /** Further facts about this part. */
   metadata?: Metadata;
 }
 
 /** Plain text, or parts. */
 export type Content = string | Part[];
 
+/** An output of a task, such as its answer or a file. */
 export interface Artifact {
+  /** Unique within the task. */
   artifactId: string;
+  /** Its content, in order. */
   parts: Part[];
+  /** A name for people to read. This kit names an agent's answer `answer`. */
   name?: string;
+  /** What it holds, for people to read. */
   description?: string;
+  /** Further facts about this artifact. */
   metadata?: Metadata;
+  /** URIs of the A2A extensions that contributed to it. */
   extensions?: string[];
 }
 

@@ -1,3 +1,4 @@
+/** The state in which a turn leaves its task: ended, or paused as `input-required` or `auth-required`. */
 export type ResultState =
   | 'completed'
   | 'failed'
@@ -6,6 +7,7 @@ export type ResultState =
   | 'input-required'
   | 'auth-required';
 
+/** Where a task stands: waiting to start, running, paused or ended. */
 export type TaskState = 'submitted' | 'working' | ResultState;
 
 export function wireState(state: TaskState): string {

@@ -2,6 +2,7 @@
 // which may have no body, and a streamed Lambda reply always has one.
 import type { Reply } from './reply.ts';
 
+/** Which web pages may call from another origin. Cookies are never allowed. */
 export interface CorsOptions {
   /** The origins of web pages that may call, such as `https://app.example.com`; or `*` for any. */
   allowOrigins: string[];

@@ -6,6 +6,7 @@ import { exchange, OutboundRefused, type OutboundRequest, type OutboundResponse 
 
 export { OutboundRefused, type OutboundRequest, type OutboundResponse };
 
+/** Which URLs the agent may call when a caller or a model chose them. By default, any public HTTPS address. */
 export interface OutboundPolicy {
   /** Host names, where `*.example.com` matches subdomains. When given, no other host is called. */
   allowedHosts?: string[];

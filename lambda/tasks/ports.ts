@@ -4,45 +4,66 @@ import type { SessionStore } from '../core/contracts/session-store.ts';
 import type { Workspaces } from '../core/contracts/workspace.ts';
 import type { PushConfig, StreamResponse, WireState } from '../core/wire.ts';
 
+/** One entry of a task's log, as a `TaskStore` keeps it. */
 export interface TaskLogRecord {
+  /** Its number in the log. Only one entry is ever stored at a position. */
   position: number;
-  /** At most 64 KiB. */
+  /** Opaque text of at most 64 KiB. */
   body: string;
 }
 
+/** A record that is replaced only by a writer who knows its version. */
 export interface VersionedRecord {
   /** Chosen by the writer, at random. */
   version: string;
+  /** Opaque text, to be returned unchanged. */
   body: string;
 }
 
+/** What a `TaskStore` keeps about a task in order to list it. */
 export interface TaskSummary {
+  /** The task's key, in hexadecimal. */
   task: string;
+  /** The key of the caller that it belongs to, in hexadecimal. */
   owner: string;
+  /** The key of its context, in hexadecimal. */
   context: string;
+  /** The state of its latest status. */
   state: WireState;
+  /** The time of its latest status, in epoch milliseconds. */
   updatedAt: number;
   /** The log position that this summary reflects. */
   position: number;
+  /** When it stops being listed, in epoch milliseconds. */
   expiresAt: number;
 }
 
+/** Which summaries to list or count. Every field that is given must match. */
 export interface SummaryFilter {
+  /** Only the tasks of the caller with this key. */
   owner: string;
+  /** Only the tasks of the context with this key. */
   context?: string;
+  /** Only the tasks in this state. */
   state?: WireState;
-  /** Inclusive. */
+  /** Only the tasks updated at or after this time, in epoch milliseconds. */
   updatedSince?: number;
-  /** Summaries that expire at or before this time are left out. */
+  /** Summaries that expire at or before this time, in epoch milliseconds, are left out. */
   now: number;
 }
 
+/** The last summary of a page. The next page starts after it. */
 export type SummaryCursor = Pick<TaskSummary, 'updatedAt' | 'task'>;
 
-/** Task logs, task summaries and context locks. A record may be deleted any time after its `deleteAfter`. */
+/**
+ * Task logs, task summaries and context locks. Keys are hexadecimal, and times are epoch milliseconds. A
+ * record may be deleted any time after its `deleteAfter`. Every method throws on failure, and reads see all
+ * resolved writes unless one says otherwise.
+ */
 export interface TaskStore {
   /** Resolves to false, and changes nothing, when the position is taken. */
   appendEntry(task: string, record: TaskLogRecord, deleteAfter: number): Promise<boolean>;
+  /** The entry with the highest position, or undefined when the task has none. */
   lastEntry(task: string): Promise<TaskLogRecord | undefined>;
   /** All entries from this position on, in order. */
   entriesFrom(task: string, position: number): Promise<TaskLogRecord[]>;
@@ -53,8 +74,10 @@ export interface TaskStore {
   putSummary(summary: TaskSummary, deleteAfter: number): Promise<void>;
   /** By `updatedAt` and then `task`, descending. Fewer than `limit` only at the end. May lag behind writes. */
   listSummaries(filter: SummaryFilter, limit: number, after?: SummaryCursor): Promise<TaskSummary[]>;
+  /** How many summaries `listSummaries` would give over all its pages. */
   countSummaries(filter: SummaryFilter): Promise<number>;
 
+  /** The context's lock, or undefined when it has none. */
   readLock(context: string): Promise<VersionedRecord | undefined>;
   /** Resolves to false unless the stored version is `expected`, where undefined means that there is none. */
   writeLock(
@@ -65,7 +88,7 @@ export interface TaskStore {
   ): Promise<boolean>;
 }
 
-/** Each task's webhooks, with how far they have been served. */
+/** Each task's webhooks, and which events each has been sent. Its duties are those of a `TaskStore`. */
 export interface PushStore {
   /** In the order of their keys. */
   list(task: string): Promise<VersionedRecord[]>;
@@ -83,31 +106,43 @@ export interface PushStore {
 
 /** Log entries and files too large for the task store. Keys are two hexadecimal names joined by a slash. */
 export interface FileStore {
+  /** Stores the bytes. Once it resolves, `get` must find them. Throws on failure. */
   put(key: string, body: Uint8Array): Promise<void>;
+  /** Resolves to undefined only when there is no such file. Throws on failure. */
   get(key: string): Promise<Uint8Array | undefined>;
   /** An expiring URL that downloads the file with no other credential. */
   url(key: string, file: { filename?: string; mediaType?: string }): Promise<string>;
 }
 
-/** Hands each message to `TaskService.wake` at least once, in any order, and again later if that rejects. */
+/**
+ * Carries wake-ups. It must pass each message to the server's `wake` at least once, in any order, and again
+ * later if that rejects.
+ */
 export interface WakeUpQueue {
-  /** The delay is a whole number from 0 to 900. */
+  /** Queues a message for delivery after the delay, which is a whole number from 0 to 900. */
   send(message: string, delaySeconds: number): Promise<void>;
 }
 
+/** Delivers push notifications to callers' webhooks. */
 export interface PushSender {
-  /** Resolves once the webhook has acknowledged the event. Settles within 15 seconds. */
+  /** Resolves once the webhook has acknowledged the event. It must resolve or reject within 15 seconds. */
   send(config: PushConfig, event: StreamResponse): Promise<void>;
 }
 
+/** The stores and the queue that a server runs on. */
 export interface Backend {
+  /** Task logs, task summaries and context locks. */
   tasks: TaskStore;
+  /** Each task's webhooks. */
   pushConfigs: PushStore;
+  /** Large parts and log entries, and download links. */
   files: FileStore;
+  /** Each context's session, unless the agent has a `sessionStore`. */
   sessions: SessionStore;
+  /** Carries wake-ups. Pass the messages of your own queue to the server's `wake`. */
   queue: WakeUpQueue;
-  /** Without it, `turn.workspace` refuses every call. */
+  /** Opens each context's files. Without it, `turn.workspace` refuses every call. */
   workspaces?: Workspaces;
-  /** @default a POST through the outbound guard */
+  /** Delivers one event to one webhook. @default a POST, where the `outbound` policy allows it */
   pushSender?: PushSender;
 }

@@ -11,39 +11,45 @@ import {
   type Usage,
 } from '../core/contracts/model.ts';
 
+/** A reply in which the model calls one tool. */
 export interface ScriptedCall {
   /** The tool's name. */
   tool: string;
-  /** @default {} */
+  /** What the model passes to the tool. @default {} */
   input?: Json;
 }
 
+/** A reply that does several things at once. */
 export interface ScriptedMessage {
   /** Streamed word by word, or in the pieces of a list. */
   text?: string | string[];
+  /** The model's thinking, which never reaches the caller. */
   reasoning?: string;
   /** Tools to call at once. */
   calls?: ScriptedCall[];
   /** Thrown after the text, as a stream that breaks. */
   error?: Error;
-  /** @default 'tool-calls' when there are any, else 'end' */
+  /** Why the model stopped. @default 'tool-calls' when there are any, else 'end' */
   stopReason?: StopReason;
-  /** @default 10 tokens in and 5 out */
+  /** The tokens that the call reports. @default 10 tokens in and 5 out */
   usage?: Usage;
 }
 
 /** A string is the answer, and an error is thrown. */
 export type ScriptedReply = string | Error | ScriptedCall | ScriptedMessage;
 
+/** A request that a scripted model received. */
 export interface RecordedRequest extends ModelRequest {
   /** The text of the last message, tool results included. */
   lastText: string;
 }
 
+/** The reply to one model call, or a function that makes it from the request. */
 export type ScriptStep =
   | ScriptedReply
   | ((request: RecordedRequest) => ScriptedReply | Promise<ScriptedReply>);
 
+/** A model that follows a script, and records what it was asked. */
 export interface ScriptedModel extends Model {
   /** Every request so far, as it was when it was made. */
   readonly requests: RecordedRequest[];

@@ -1,3 +1,21 @@
+export { type PythonInput, pythonRepl } from './python-repl.ts';
+export { shell, type ShellInput } from './shell.ts';
+export { browser, type BrowserOptions } from './browser.ts';
+export { codeInterpreter, type CodeInterpreterOptions } from './code-interpreter.ts';
+export {
+  mcpClient,
+  type McpClientOptions,
+  type McpServerOptions,
+  type McpStdioServerOptions,
+  type McpStdioToolsOptions,
+  mcpTools,
+  type McpToolsOptions,
+} from './mcp-client.ts';
+export { mem0Memory, type Mem0MemoryOptions, type Memory, type MemoryStore } from './mem0-memory.ts';
+export { useComputer } from './use-computer.ts';
+export { graph } from './graph.ts';
+export { workflow } from './workflow.ts';
+
 export type { Artifact, Content, Json, Metadata, Part } from '../core/content.ts';
 export type {
   MediaBlock,
@@ -36,22 +54,5 @@ export type { Workspace, WorkspaceEntry } from '../core/contracts/workspace.ts';
 export type { ResultState, TaskState } from '../core/task-state.ts';
 export type { OutboundPolicy } from '../outbound/outbound.ts';
 export type { AgentCoreOptions } from './agentcore/client.ts';
-export { browser, type BrowserOptions } from './browser.ts';
-export { codeInterpreter, type CodeInterpreterOptions } from './code-interpreter.ts';
-export { graph } from './graph.ts';
-export {
-  mcpClient,
-  type McpClientOptions,
-  type McpServerOptions,
-  type McpStdioServerOptions,
-  type McpStdioToolsOptions,
-  mcpTools,
-  type McpToolsOptions,
-} from './mcp-client.ts';
-export { mem0Memory, type Mem0MemoryOptions, type Memory, type MemoryStore } from './mem0-memory.ts';
 export type { SubAgentToolOptions } from './plans/plan-tool.ts';
-export { type PythonInput, pythonRepl } from './python-repl.ts';
 export type { SandboxToolOptions } from './sandbox-tool.ts';
-export { shell, type ShellInput } from './shell.ts';
-export { useComputer } from './use-computer.ts';
-export { workflow } from './workflow.ts';

@@ -7,7 +7,7 @@ import { checkServer, isStdio, type McpServerOptions, type McpStdioServerOptions
 
 export type { McpServerOptions, McpStdioServerOptions };
 
-/** `mcpClient` takes servers of both kinds. */
+/** The options of `mcpClient`, which takes both HTTP servers and child processes. */
 export interface McpClientOptions<
   Server extends McpServerOptions | McpStdioServerOptions = McpServerOptions,
 > {
@@ -15,6 +15,7 @@ export interface McpClientOptions<
   servers: Record<string, Server>;
 }
 
+/** The options of `mcpTools` for a server that is reached over HTTP. */
 export interface McpToolsOptions extends McpServerOptions {
   /** Goes before each tool's name: `docs` and `search` give `docs_search`. */
   name: string;

@@ -9,8 +9,9 @@ import { workspaceMemoryStore } from './memory/workspace-store.ts';
 
 export type { Memory, MemoryStore } from './memory/store.ts';
 
+/** The options of `mem0Memory`. Give `store` or `region`, not both. */
 export interface Mem0MemoryOptions {
-  /** @default a file in the context's workspace, searched with Titan embeddings */
+  /** Where memories are kept. @default a file in the context's workspace, searched with Titan embeddings */
   store?: MemoryStore;
   /** Where the default store calls Titan. @default the agent's own region */
   region?: string;

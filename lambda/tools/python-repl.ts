@@ -9,9 +9,13 @@ import {
   sourceField,
 } from './sandbox-tool.ts';
 
+/** What the model passes to `python_repl`. */
 export interface PythonInput {
+  /** The Python code to run. */
   code: string;
+  /** Forgets all variables before the code runs. Files stay. */
   reset?: boolean;
+  /** Paths of up to 20 files under `/work` to send to the caller once the call succeeds. */
   publish?: string[];
 }
 

@@ -7,6 +7,7 @@ import type { SandboxWorkspace } from '../workspace/client.ts';
 import { MAX_RUN_SECONDS, MAX_SOURCE_CHARACTERS, WorkspaceError } from '../workspace/limits.ts';
 import { type Program, SHELL_FOLDER, WORK_MOUNT } from '../workspace/protocol.ts';
 
+/** The options of `pythonRepl` and `shell`. */
 export interface SandboxToolOptions {
   /** How long one call's code may run, at most 600. @default 60 */
   timeoutSeconds?: number;

@@ -9,9 +9,13 @@ import {
   sourceField,
 } from './sandbox-tool.ts';
 
+/** What the model passes to `shell`. */
 export interface ShellInput {
+  /** The bash command or script to run. */
   command: string;
+  /** Forgets variables and returns to `/work` before the command runs. Files stay. */
   reset?: boolean;
+  /** Paths of up to 20 files under `/work` to send to the caller once the call succeeds. */
   publish?: string[];
 }
 

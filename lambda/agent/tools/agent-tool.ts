@@ -14,14 +14,18 @@ import { cancelDelegated } from '../cancel/pass-cancel-on.ts';
 import { downstreamOf } from '../downstream.ts';
 import { NAMED_BY_PATH } from './named-apart.ts';
 
+/** The options of `asTool`. */
 export interface AgentToolOptions {
-  /** @default the agent's name, with `_` for what a tool's name cannot hold; and its path, where unnamed agents clash */
+  /**
+   * The tool's name.
+   * @default the agent's name, with `_` for what a tool's name cannot hold; and its path, where unnamed agents clash
+   */
   name?: string;
-  /** @default the agent's description, and a remote agent's skills */
+  /** Tells the model when to call it. @default the agent's description, and a remote agent's skills */
   description?: string;
   /** Pauses the task until the caller approves the message. @default false */
   needsApproval?: Tool<{ message: string }>['needsApproval'];
-  /** @default a remote agent's `timeout`, else `limits.toolSeconds` */
+  /** How long one call may run. @default a remote agent's `timeout`, else `limits.toolSeconds` */
   timeoutSeconds?: number;
 }
 

@@ -4,33 +4,38 @@ import type { SessionStore } from './session-store.ts';
 import type { AgentContext, Schema, Tool, ToolSet } from './tool.ts';
 import type { Turn } from './turn.ts';
 
+/** How much an agent may spend. A turn that reaches `steps`, `tokens` or `turnSeconds` fails its task. */
 export interface Limits {
   /** Model calls in a turn, its sub-agents' included. @default 50 */
   steps?: number;
   /** Input and output tokens in a turn, not counting cache reads. @default 1_000_000 */
   tokens?: number;
-  /** The time of one tool call. @default 300 */
+  /** How long one tool call may run. Its signal then aborts, and the model is told. @default 300 */
   toolSeconds?: number;
   /** The time that a turn may run, at most 43,200. @default 3600 */
   turnSeconds?: number;
-  /** The estimated size beyond which a conversation's oldest turns are dropped. @default 150_000 */
+  /** The estimated size of a conversation beyond which its history is shortened. @default 150_000 */
   historyTokens?: number;
   /** How long one stream or blocking call stays open. On Lambda, never longer than the invocation. @default 890 */
   streamSeconds?: number;
 }
 
+/** A call of a tool, as a hook sees it. */
 export interface ToolCall {
+  /** The name of the tool that the model called. */
   readonly name: string;
+  /** The call's input. In `beforeTool` it has been validated, and has the schema's defaults. */
   readonly input: unknown;
 }
 
 /** How a tool call ended. `unknown`: a crash cut it short. `not-run`: declined, invalid or blocked, for instance. */
 export type ToolOutcome = 'succeeded' | 'failed' | 'timed-out' | 'unknown' | 'not-run';
 
-/** A hook that throws around a model call fails the task. */
+/** Your code around each model call and tool call. A hook that throws around a model call fails the task. */
 export interface Hooks {
-  /** May return fields that replace the request's, for this call alone. */
+  /** Runs before a model call. It may return fields that replace the request's, for this call alone. */
   beforeModel?(request: ModelRequest, turn: Turn): Awaitable<Partial<ModelRequest> | void>;
+  /** Runs on the model's reply, after its text has streamed and before its tool calls run. */
   afterModel?(reply: ModelReply, turn: Turn): Awaitable<void>;
   /** Runs just before the tool. If it throws, the tool does not run, and the model gets the message. */
   beforeTool?(call: ToolCall, turn: Turn): Awaitable<void>;
@@ -44,25 +49,30 @@ export interface Hooks {
   ): Awaitable<{ result: unknown } | void>;
 }
 
+/** A value, or a promise of one. */
 export type Awaitable<Value> = Value | Promise<Value>;
 
 /** How an agent behaves. A factory returns this for each context. */
 export interface Behavior {
+  /** The instructions that the model gets with every call. @default none */
   systemPrompt?: string;
   /** A Bedrock model id, or any provider. @default A2A_DEFAULT_MODEL, else Claude Sonnet 5.6 */
   model?: string | Model;
+  /** The tools that the model may call. @default none */
   tools?: (Tool | ToolSet)[];
   /** Answers without a model. After a crash it runs again: see `turn.checkpoint`. */
   execute?: (turn: Turn) => Awaitable<Content | void>;
-  /** As a tool's `onCancel`, for `execute`. */
+  /** Runs at least once, on any instance, with the checkpoint of `execute` when its task is canceled. */
   onCancel?(checkpoint: Record<string, Json>, context: AgentContext): Awaitable<void>;
   /** Makes the model's answer a data part that fits this object schema. */
   output?: Schema;
   /** Gives the model an `ask_caller` tool, which pauses the task as INPUT_REQUIRED. @default true */
   askCaller?: boolean;
+  /** Your code around each model call and tool call. */
   hooks?: Hooks;
+  /** Caps on a turn's model calls, tokens and time. */
   limits?: Limits;
-  /** @default the server's: S3 on AWS, files under `dev` */
+  /** Where each context's session is kept. @default the server's: S3 on AWS, files under `dev` */
   sessionStore?: SessionStore;
   /** Runs when a context leaves the warm pool. */
   cleanup?(context: AgentContext): Awaitable<void>;

@@ -4,13 +4,15 @@ import type { ResultState, TaskState } from '../task-state.ts';
 import type { Usage } from './model.ts';
 import type { Caller, Turn } from './turn.ts';
 
+/** The options of one `invoke` or `stream` call. */
 export interface InvokeOptions {
   /** Continues a conversation. */
   contextId?: string;
   /** Answers a paused task. */
   taskId?: string;
-  /** A call repeated with the same id, context and content meets its own task. */
+  /** Sending the same id, context and content again returns the same task. @default a random id */
   messageId?: string;
+  /** Sent with the message. An agent built with this kit reads it as `turn.metadata`. */
   metadata?: Metadata;
   /** Cancels the task, and rejects the call. */
   signal?: AbortSignal;
@@ -20,35 +22,58 @@ export interface InvokeOptions {
   parent?: Turn;
 }
 
+/** How a call to an agent ended. */
 export interface AgentResult {
+  /** Check this first: a task that failed or paused is a result too. */
   state: ResultState;
   /** The answer; or the question or reason when the task did not complete. */
   text: string;
   /** The parts of this turn's answer; or of the question or reason. */
   parts: Part[];
+  /** What the agent published, its answer included. */
   artifacts: Artifact[];
-  /** Absent after a direct message, which has no task. */
+  /** Pass it to `invoke` to answer a paused task. Absent after a direct message, which has no task. */
   taskId?: string;
+  /** Pass it to `invoke` to continue the conversation. */
   contextId: string;
+  /** Token counts, where an agent built with this kit called a model. */
   usage?: Usage;
   /** What a completed answer lacks: that it was cut off, or that the model was not shown a file. */
   note?: string;
 }
 
+/**
+ * What `stream` yields.
+ * - `status`: the task's state, with any progress report, question or reason as `text`.
+ * - `text`: the next piece of the answer.
+ * - `artifact`: an artifact, or more parts for one.
+ * - `result`: the last event, with what `invoke` would resolve to.
+ */
 export type AgentEvent =
   | { type: 'status'; state: TaskState; text: string; taskId: string; contextId: string }
-  /** With `replace`, the text stands for the whole answer so far: a retry or a resume withdrew what came before. */
-  | { type: 'text'; text: string; replace: boolean }
-  | { type: 'artifact'; artifact: Artifact; append: boolean }
+  | {
+      type: 'text';
+      text: string;
+      /** The text stands for the whole answer so far: a retry or a resume withdrew what came before. */
+      replace: boolean;
+    }
+  | {
+      type: 'artifact';
+      artifact: Artifact;
+      /** The parts follow those that came earlier under the same `artifactId`. */
+      append: boolean;
+    }
   | { type: 'result'; result: AgentResult };
 
 /** What a local agent, a remote agent and a graph have in common. */
 export interface Invokable {
+  /** The agent's name, from which its tool name and its id in a graph are taken by default. */
   readonly name: string;
+  /** What the agent does. A model that has it as a tool reads this. */
   readonly description: string;
-  /** Resolves for every settled state, `failed` included. */
+  /** Sends a message, and resolves when the task ends or pauses. A task that fails is a result, not an error. */
   invoke(input: Content, options?: InvokeOptions): Promise<AgentResult>;
-  /** Yields events, and last the result. */
+  /** Sends a message, and yields events as they happen. The last one holds the result. */
   stream(input: Content, options?: InvokeOptions): AsyncIterable<AgentEvent>;
 }
 

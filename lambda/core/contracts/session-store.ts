@@ -1,4 +1,6 @@
+/** An object that was read from a `SessionStore`. */
 export interface StoredObject {
+  /** The bytes, exactly as they were written. */
   body: Uint8Array;
   /** Changes whenever the body does. */
   version: string;
@@ -9,6 +11,7 @@ export interface StoredObject {
  * A read must see every write that has resolved. On any failure, throw: never report the object as missing.
  */
 export interface SessionStore {
+  /** Resolves to undefined only when there is no such object. */
   read(key: string): Promise<StoredObject | undefined>;
   /**
    * Writes atomically if the stored version is `expected`, where undefined means that there is no object.

@@ -2,20 +2,25 @@ import type { Artifact, Content, Json, Metadata, Part } from '../content.ts';
 import type { TaskState } from '../task-state.ts';
 import type { Workspace } from './workspace.ts';
 
+/** Who sent a request, as the authenticator established it. */
 export interface Caller {
-  /** Unique across authentication schemes and issuers. */
+  /** Unique across authentication schemes and issuers. Tasks and contexts belong to this id. */
   readonly id: string;
+  /** What else the authenticator knows, such as a token's claims. Empty for an API key. */
   readonly claims: Metadata;
 }
 
-/** Small JSON values kept in the session. `set` resolves once the value is stored. */
+/** Small JSON values kept in the session, up to 4 million characters together. */
 export interface SavedValues {
+  /** The value under this key, or undefined. `Value` is not checked. */
   get<Value = Json>(key: string): Value | undefined;
-  /** `undefined` removes the key. */
+  /** Resolves once the value is stored. `undefined` removes the key. */
   set(key: string, value: unknown): Promise<void>;
 }
 
+/** What `turn.publish` takes: a new artifact, a replacement or more parts. */
 export interface ArtifactUpdate extends Omit<Artifact, 'artifactId' | 'parts'> {
+  /** The content: plain text, or at least one part. */
   parts: Content;
   /** Publishing an id again replaces that artifact. By default, an id that a resumed turn repeats. */
   artifactId?: string;
@@ -25,8 +30,11 @@ export interface ArtifactUpdate extends Omit<Artifact, 'artifactId' | 'parts'> {
   lastChunk?: boolean;
 }
 
+/** Another task of the same caller, which a message names in `referenceTaskIds`. */
 export interface ReferencedTask {
+  /** The id by which the message named it. */
   readonly id: string;
+  /** Its state when it was read for this turn. */
   readonly state: TaskState;
   /** The text of its artifacts. */
   readonly text: string;
@@ -34,15 +42,19 @@ export interface ReferencedTask {
 
 /** A message from a caller. */
 export interface CallerMessage {
+  /** The id that the caller gave the message. */
   readonly messageId: string;
   /** The text parts, joined by newlines. */
   readonly text: string;
+  /** The whole content, files and data included. */
   readonly parts: Part[];
   /** The request's metadata, overlaid with the message's. */
   readonly metadata: Metadata;
+  /** The conversation's id, as the caller knows it. Two callers can use the same one. */
   readonly contextId: string;
+  /** Who sent the message. */
   readonly caller: Caller;
-  /** Empty when the caller named none. */
+  /** The media types that the caller accepts in the answer. Empty when it named none. */
   readonly acceptedOutputModes: string[];
   /** URIs of the card's extensions that the caller activated. */
   readonly extensions: string[];
@@ -50,6 +62,7 @@ export interface CallerMessage {
 
 /** One message to a task, as a tool or `execute` sees it. */
 export interface Turn extends CallerMessage {
+  /** The task's id, as the caller knows it. */
   readonly taskId: string;
   /** A hash of server, caller and contextId. Key stored state by this: two callers can share a contextId. */
   readonly contextKey: string;
@@ -59,12 +72,15 @@ export interface Turn extends CallerMessage {
   readonly resumed: boolean;
   /** The caller's own tasks that the message names in `referenceTaskIds`. */
   readonly referencedTasks: ReferencedTask[];
-  /** Aborts on a cancel, a time limit or a takeover. Outside a tool call, also when the turn ends. */
+  /**
+   * Aborts on a cancel, a time limit or a takeover by another instance. Outside a tool call, also when the turn ends.
+   */
   readonly signal: AbortSignal;
+  /** The context's own files, which last from turn to turn. */
   readonly workspace: Workspace;
-  /** Lasts as long as the context, and is shared by its tools. */
+  /** Saved values that last as long as the context, and are shared by its tools. */
   readonly state: SavedValues;
-  /** Lasts as long as this call, through crashes and pauses. */
+  /** Saved values that last as long as this call, through crashes and pauses. Record finished work here. */
   readonly checkpoint: SavedValues;
 
   /** Sends a WORKING status with a message. */

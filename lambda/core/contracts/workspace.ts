@@ -1,6 +1,8 @@
+/** A file in a workspace. */
 export interface WorkspaceEntry {
   /** Relative to the workspace, with forward slashes. */
   path: string;
+  /** Its length in bytes. */
   size: number;
 }
 

@@ -41,6 +41,7 @@ export function nodeJournal(store: NodeStore): NodeJournal {
   });
 }
 
+/** What a graph's node produced, as the condition of an edge sees it. */
 export interface NodeResult {
   /** The node's answer. */
   text: string;

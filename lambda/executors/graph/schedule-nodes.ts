@@ -7,6 +7,10 @@ import { callNode, type GraphNode, type NodeRun } from './call-node.ts';
 import { type NodeEnd, type NodeResult, resultIn } from './node-record.ts';
 import type { Link } from './topology.ts';
 
+/**
+ * Decides from a node's result whether an edge is taken. It may be called again after a crash, and must then
+ * give the same answer. If it throws, the edge's target fails.
+ */
 export type EdgeCondition = (result: NodeResult) => boolean | Promise<boolean>;
 
 export interface Edge extends Link {

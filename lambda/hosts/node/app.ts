@@ -11,14 +11,15 @@ import { type Mount, mountOf } from './mount.ts';
 import { openStorage } from './open-storage.ts';
 import { type A2AAppOptions, APP_OPTIONS } from './options.ts';
 
+/** An agent's A2A server with no port of its own, made by `createA2AApp`. */
 export interface A2AApp {
   /** Answers a request, for Hono and any other server that speaks `Request` and `Response`. */
   readonly fetch: (request: Request) => Promise<Response>;
-  /** The same for Node's `http`, Express and Fastify. */
+  /** Answers a request, for Node's `http`, Express and Fastify. */
   readonly listener: NodeListener;
   /** The contexts that are warm in this process. */
   readonly pool: ContextPool;
-  /** Handles one message from a queue of your own. If it rejects, deliver the message again. */
+  /** Handles one wake-up from a queue of your own. If it rejects, deliver the message again. */
   readonly wake: (message: string) => Promise<void>;
   /**
    * Refuses new requests and hands running turns to another instance, or to the next start. A step that has not

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 
+/** A request handler, as `http.createServer` and Express take it. */
 export type NodeListener = (request: IncomingMessage, response: ServerResponse) => void;
 
 export interface Listening {

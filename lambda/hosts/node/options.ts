@@ -7,6 +7,7 @@ import type { OutboundPolicy } from '../../outbound/outbound.ts';
 import type { AwsStores } from '../../stores/aws/aws-stores.ts';
 import type { Backend } from '../../tasks/ports.ts';
 
+/** Who may call an agent's server, where it is reached and where it keeps its data. */
 export interface A2AAppOptions {
   /** Decides who is calling. `openAuthenticator()` lets anyone in. */
   auth: Authenticator;
@@ -34,7 +35,7 @@ export interface A2AAppOptions {
   pool?: ContextPool;
   /** Signs the card. It needs `publicUrl`. @default the card is not signed */
   signer?: CardSigner;
-  /** @default no web page of another origin may call */
+  /** Lets web pages of other origins call. @default none may */
   cors?: CorsOptions;
 }
 
@@ -55,12 +56,13 @@ export const APP_OPTIONS: OptionNames<A2AAppOptions> = {
   cors: true,
 };
 
+/** The options of `createA2AApp`, and where to listen. */
 export interface ServeOptions extends Omit<A2AAppOptions, 'auth'> {
   /** Decides who is calling. @default anyone may call, which only a loopback `host` allows */
   auth?: Authenticator;
-  /** @default '127.0.0.1' */
+  /** The address to listen on. Any but loopback needs `auth`. @default '127.0.0.1' */
   host?: string;
-  /** 0 takes any free port. @default 9000 */
+  /** The port to listen on. 0 takes any free one. @default 9000 */
   port?: number;
   /** Closes the server on SIGINT and SIGTERM. @default true */
   handleSignals?: boolean;

@@ -8,6 +8,7 @@ import { APP_OPTIONS, type ServeOptions } from './options.ts';
 import { isLoopback, refuseOtherSites } from './origin-guard.ts';
 import { closeOnSignal } from './signals.ts';
 
+/** A server that `serve` has started. */
 export interface RunningServer extends Pick<A2AApp, 'pool' | 'wake' | 'close'> {
   /** The address on the card. It ends in a slash. */
   readonly url: string;

@@ -3,8 +3,9 @@ import type { Caller } from '../../core/contracts/turn.ts';
 
 /** Decides who is calling, and says on the card how to call, so that the two cannot disagree. */
 export interface Authenticator {
-  /** The card's fields, as ProtoJSON. */
+  /** The card's `securitySchemes`, by name, as A2A v1.0 JSON. */
   readonly securitySchemes: Metadata;
+  /** The card's `securityRequirements`. A caller must meet any one entry, which lists the scopes for each scheme. */
   readonly securityRequirements: { schemes: Record<string, { list: string[] }> }[];
   /** Rejects with `AccessDenied` to refuse a caller. Any other error gives them a 500. */
   authenticate(request: Request): Promise<Caller>;
@@ -24,8 +25,11 @@ export interface GatewayIdentity {
   authorizer?: Record<string, unknown>;
 }
 
+/** What an `Authenticator` throws to refuse a request. The message reaches the caller. */
 export class AccessDenied extends Error {
+  /** Identifies the error where `instanceof` cannot. */
   override readonly name = 'AccessDenied';
+  /** 401 for a missing or invalid credential, and 403 for a valid one that is not allowed. */
   readonly status: 401 | 403;
   /** For the WWW-Authenticate header. */
   readonly challenge: string | undefined;

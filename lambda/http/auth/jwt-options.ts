@@ -3,17 +3,20 @@ import { isSecureUrl } from './scheme.ts';
 
 /** How callers get a token. These are only declared on the card. */
 export interface OAuthFlows {
+  /** For programs that have a client id and a secret. */
   readonly clientCredentials?: { tokenUrl: string };
-  /** `pkceRequired` is true unless given. */
+  /** For people who sign in with a browser. `pkceRequired` is true unless given. */
   readonly authorizationCode?: {
     authorizationUrl: string;
     tokenUrl: string;
     refreshUrl?: string;
     pkceRequired?: boolean;
   };
+  /** For people who sign in on another device, as from a command line. */
   readonly deviceCode?: { deviceAuthorizationUrl: string; tokenUrl: string; refreshUrl?: string };
 }
 
+/** Which bearer tokens are accepted. */
 export interface JwtOptions {
   /**
    * The tokens' `iss` claim, exactly. Auth0's ends in a slash.
@@ -34,9 +37,12 @@ export interface JwtOptions {
   readonly roles?: string[];
   /** Further claims that must have exactly these values or, where you give a list, hold all of them. @default none */
   readonly claims?: Record<string, string | number | boolean | string[]>;
-  /** @default the `jwks_uri` of the issuer's OpenID configuration */
+  /** Where the issuer's signing keys are. @default the `jwks_uri` of the issuer's OpenID configuration */
   readonly jwksUrl?: string;
-  /** @default the card names the OpenID configuration or, with `jwksUrl`, a plain bearer scheme */
+  /**
+   * How callers get a token, for the card.
+   * @default the card names the OpenID configuration or, with `jwksUrl`, a plain bearer scheme
+   */
   readonly flows?: OAuthFlows;
 }
 

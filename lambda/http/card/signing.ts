@@ -5,6 +5,7 @@ import type { Card } from './card.ts';
 export const KEY_SET_PATH = '.well-known/jwks.json';
 const CACHED_CARDS = 100;
 
+/** A key that signs the agent's card. */
 export interface SigningKey {
   /** The public key as a JWK. It is published as it is. */
   readonly jwk: { kid: string; alg: string } & Record<string, unknown>;
@@ -12,7 +13,10 @@ export interface SigningKey {
   sign(input: Uint8Array): Promise<Uint8Array>;
 }
 
-/** Every key signs the card and is published. To rotate, add the new key, and later remove the old one. */
+/**
+ * Gives the keys that sign the card. Each signs, and each is published. To rotate, add the new key, and later
+ * remove the old one.
+ */
 export interface CardSigner {
   /** Called once for each process, and again after a failure. */
   keys(): Promise<SigningKey[]>;

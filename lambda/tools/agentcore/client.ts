@@ -1,12 +1,13 @@
 import type { BedrockAgentCoreClient } from '@aws-sdk/client-bedrock-agentcore';
 import type { OptionNames } from '../../core/known-options.ts';
 
+/** The options of a tool that runs in Amazon Bedrock AgentCore. */
 export interface AgentCoreOptions {
-  /** @default the agent's own region */
+  /** The AWS region in which AgentCore is called. @default the agent's own region */
   region?: string;
   /** The id of a resource of your own, to which you grant the agent access. @default the one that AWS provides */
   identifier?: string;
-  /** How long a session lasts, busy or idle, from 60 to 28,800. @default 900 */
+  /** How long an AgentCore session lasts, busy or idle, from 60 to 28,800. @default 900 */
   sessionSeconds?: number;
 }
 

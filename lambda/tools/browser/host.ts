@@ -3,8 +3,9 @@ import type { OutboundPolicy } from '../../outbound/outbound.ts';
 import type { AgentCoreOptions } from '../agentcore/client.ts';
 import type { AddressRules } from './address-rules.ts';
 
+/** The options of `browser` and `useComputer`. */
 export interface BrowserOptions extends AgentCoreOptions {
-  /** @default 'agentcore' on Lambda, else 'local' */
+  /** Where the browser runs. @default 'agentcore' on Lambda, else 'local' */
   runOn?: 'agentcore' | 'local';
   /** In pixels, from 800 to 1920. @default 1280 */
   width?: number;
@@ -14,7 +15,7 @@ export interface BrowserOptions extends AgentCoreOptions {
   outbound?: OutboundPolicy;
   /** Local only: false opens a window. @default true */
   headless?: boolean;
-  /** Local only. @default Chromium or Chrome from PATH */
+  /** Local only: the browser to start. @default Chromium or Chrome from PATH */
   executablePath?: string;
   /** Local only: further command-line flags. */
   chromiumArgs?: string[];

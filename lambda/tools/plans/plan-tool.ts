@@ -7,6 +7,7 @@ import type { PlanKind } from './plan.ts';
 import { Planner } from './planner.ts';
 import { cancelSubAgents } from './sub-agent.ts';
 
+/** The options of `graph` and `workflow`. */
 export interface SubAgentToolOptions {
   /** Models that a sub-agent may be given, by the names that the model sees. @default only its parent's */
   models?: Record<string, string | Model>;
