@@ -1,4 +1,5 @@
 // Compares the built package's public API with the reports in api/. With --update, rewrites them.
+// Either way, it fails on a public type that is not exported and on a public member with no doc comment.
 import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -14,6 +15,10 @@ const entries = Object.entries(exports).flatMap(([path, target]) => {
 });
 
 const quiet = { default: { logLevel: 'none' } };
+const refused = {
+  'ae-forgotten-export': { logLevel: 'error', addToApiReportFile: false },
+  'ae-undocumented': { logLevel: 'error', addToApiReportFile: false },
+};
 const configs = entries.map(({ name, types }) =>
   ExtractorConfig.prepare({
     packageJsonFullPath: join(root, 'package.json'),
@@ -32,7 +37,7 @@ const configs = entries.map(({ name, types }) =>
         // A type that an export mentions is public, whether or not it has been given a name.
         includeForgottenExports: true,
       },
-      messages: { extractorMessageReporting: quiet, tsdocMessageReporting: quiet },
+      messages: { extractorMessageReporting: { ...quiet, ...refused }, tsdocMessageReporting: quiet },
     },
   }),
 );
@@ -41,18 +46,26 @@ mkdirSync(join(root, 'api'), { recursive: true });
 const compilerState = CompilerState.create(configs[0], {
   additionalEntryPoints: entries.map(({ types }) => types),
 });
-const messageCallback = (message) => (message.handled = message.logLevel !== 'error');
-const changed = entries.filter(
-  (_, index) =>
-    Extractor.invoke(configs[index], { compilerState, localBuild: update, messageCallback }).apiReportChanged,
-);
+const problems = [];
+const changed = entries.filter(({ name }, index) => {
+  const messageCallback = (message) => {
+    message.handled = true;
+    if (message.logLevel === 'error') problems.push(`${name}: ${message.formatMessageWithLocation(root)}`);
+  };
+  return Extractor.invoke(configs[index], { compilerState, localBuild: update, messageCallback })
+    .apiReportChanged;
+});
 rmSync(scratch, { recursive: true });
 
 const names = changed.map(({ name }) => name).join(', ');
+if (names && update) console.log(`Updated the API reports of: ${names}.`);
 if (names && !update) {
-  console.error(
+  problems.push(
     `The public API has changed in: ${names}. If that is meant, run "npm run api" and commit api/.`,
   );
+}
+if (problems.length > 0) {
+  console.error(problems.join('\n'));
   process.exit(1);
 }
-console.log(names ? `Updated the API reports of: ${names}.` : 'The API reports are current.');
+if (!names) console.log('The API reports are current.');
