@@ -1,14 +1,16 @@
 import { log } from '../telemetry/log.ts';
 import { record } from '../telemetry/metrics.ts';
 
-export interface Pooled {
+/** What a `ContextPool` keeps for one context. */
+export interface PooledInstance {
+  /** Runs when the context leaves the pool. A failure is only logged. */
   close(): Promise<void>;
 }
 
 /** Keeps each context's agent warm. It holds no history, which is read from the session store on every turn. */
 export interface ContextPool {
-  /** The context is busy until `release`. */
-  acquire<Instance extends Pooled>(
+  /** Gives the context's instance, from `create` if there is none. It is not closed before `release` is called. */
+  acquire<Instance extends PooledInstance>(
     context: { key: string; contextId: string },
     create: () => Promise<Instance>,
   ): Promise<{ instance: Instance; release(): Promise<void> }>;
@@ -16,13 +18,14 @@ export interface ContextPool {
   close(contextId: string): Promise<number>;
   /** Closes every idle context. Resolves to how many. */
   closeAll(): Promise<number>;
+  /** How many contexts are warm now, and the counts since the pool was made. */
   stats(): { size: number; hits: number; misses: number; evictions: number };
 }
 
 interface Slot {
   key: string;
   contextId: string;
-  instance: Promise<Pooled>;
+  instance: Promise<PooledInstance>;
   users: number;
 }
 
@@ -59,7 +62,7 @@ export function createContextPool({
   }
 
   return {
-    async acquire<Instance extends Pooled>(
+    async acquire<Instance extends PooledInstance>(
       { key, contextId }: { key: string; contextId: string },
       create: () => Promise<Instance>,
     ) {
