@@ -69,7 +69,7 @@ it("gives a child its own variables and words, and none of the agent's keys", as
     cwd,
     env: async ({ caller }) => ({ TOKEN: caller.id, UNSET: undefined }),
   });
-  const seen = JSON.parse(await use('environment'));
+  const seen = JSON.parse(await use('surroundings'));
   expect(seen).toMatchObject({
     cwd,
     args: ['$HOME; two words'],
