@@ -11,7 +11,7 @@ export const MAX_PAYLOAD_BYTES = 6 * 1024 * 1024;
 const MAX_ENVIRONMENT_BYTES = 4096;
 
 /** What a function needs from the rig around it. */
-export interface TurnEnvironment {
+export interface FunctionSetting {
   template: Template;
   aws: AwsEndpoint;
   /** A temporary folder. */
@@ -37,16 +37,16 @@ export class LambdaFunction {
   /** Added to the environment of instances started from now on. */
   readonly environment: Record<string, string> = {};
   readonly invocations: Invocation[] = [];
-  readonly #environment: TurnEnvironment;
+  readonly #setting: FunctionSetting;
   readonly #instances: Instance[] = [];
   #deployed: { template: Template; properties: any; codeFolder?: string };
   #closed = false;
 
-  constructor(resource: Resource, environment: TurnEnvironment) {
+  constructor(resource: Resource, setting: FunctionSetting) {
     this.resource = resource;
     this.timeoutSeconds = resource.properties.Timeout ?? 3;
-    this.#environment = environment;
-    this.#deployed = { template: environment.template, properties: resource.properties };
+    this.#setting = setting;
+    this.#deployed = { template: setting.template, properties: resource.properties };
     if (
       Buffer.byteLength(JSON.stringify(resource.properties.Environment?.Variables ?? {})) >
       MAX_ENVIRONMENT_BYTES
@@ -62,7 +62,7 @@ export class LambdaFunction {
   /** The folder that stands for its EFS mount. */
   get mount(): string | undefined {
     const arn = this.resource.properties.FileSystemConfigs?.[0].Arn;
-    return arn && join(this.#environment.directory, 'efs', arn.split('/').at(-1));
+    return arn && join(this.#setting.directory, 'efs', arn.split('/').at(-1));
   }
 
   /** The bundle that serves new invocations. */
@@ -114,13 +114,13 @@ export class LambdaFunction {
   }
 
   #start(name = `#${this.#instances.length + 1}`): Instance {
-    const { aws, runtime, log } = this.#environment;
+    const { aws, runtime, log } = this.#setting;
     const accessKeyId = `ASIA${randomBytes(8).toString('hex').toUpperCase()}`;
     const instance: Instance = new Instance({
       name,
       functionPath: this.resource.path,
       functionArn: this.resource.arn,
-      environment: this.#environmentOf(accessKeyId),
+      environment: this.#settingOf(accessKeyId),
       runtime,
       log: (line) => log(line, instance),
     });
@@ -129,8 +129,8 @@ export class LambdaFunction {
     return instance;
   }
 
-  #environmentOf(accessKeyId: string): Record<string, string> {
-    const { aws, directory, localize, environment } = this.#environment;
+  #settingOf(accessKeyId: string): Record<string, string> {
+    const { aws, directory, localize, environment } = this.#setting;
     const { name } = this.resource;
     const { properties } = this.#deployed;
     const temporary = join(directory, 'tmp', accessKeyId);

@@ -6,7 +6,7 @@ import { type AwsCall, type AwsEndpoint, startAwsEndpoint } from './aws-endpoint
 import { type BedrockMock, type Script, startBedrockMock } from './bedrock/bedrock-mock.ts';
 import { type EventSource, startEventSource } from './event-source.ts';
 import { type Gateway, startGateway } from './gateway/gateway.ts';
-import { LambdaFunction, type TurnEnvironment } from './lambda-function.ts';
+import { LambdaFunction, type FunctionSetting } from './lambda-function.ts';
 import type { Instance } from './lambda-instance.ts';
 import { deniedUses, platformUses, unusedGrants, usesOf } from './permissions.ts';
 import { findServer, type RigServer } from './server.ts';
@@ -104,7 +104,7 @@ async function deploy(options: RigOptions, directory: string, own: Own): Promise
         result.replaceAll(`${api.name}.execute-api.${REGION}.amazonaws.com`, new URL(url).host),
       text,
     );
-  const log: TurnEnvironment['log'] = (line, instance) => {
+  const log: FunctionSetting['log'] = (line, instance) => {
     logs.push({ instance, line });
     if (process.env.RIG_LOGS) console.error(`[${instance.functionPath} ${instance.name}] ${line}`);
   };
