@@ -11,6 +11,7 @@ export const PACKAGE_ROOT = existsSync(join(CODE_ROOT, 'package.json')) ? CODE_R
 
 interface Manifest {
   version: string;
+  files: string[];
   dependencies: Record<string, string>;
   devDependencies: Record<string, string>;
   peerDependencies: Record<string, string>;

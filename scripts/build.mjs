@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, cpSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
+import { bundlePackages } from './build/bundle-packages.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
@@ -17,6 +18,8 @@ function copy(from, to, wanted) {
 for (const folder of ['cli', 'lambda']) copy(folder, `dist/${folder}`, (path) => !path.endsWith('.ts'));
 // `dev` bundles the console's page from its source.
 copy('cli/console/page', 'dist/cli/console/page', (path) => path.endsWith('.ts'));
+
+await bundlePackages();
 
 // The Jest that `cdk init` sets up cannot load ES modules, so the constructs ship as CommonJS too.
 buildSync({

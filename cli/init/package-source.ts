@@ -35,7 +35,7 @@ export function packageSource(project: string, from: string | undefined): { spec
   }
   const stage = mkdtempSync(join(tmpdir(), 'a2a-cdk-'));
   try {
-    for (const name of ['dist', 'LICENSE'])
+    for (const name of [...ownManifest().files, 'LICENSE', 'README.md'])
       cpSync(join(PACKAGE_ROOT, name), join(stage, name), { recursive: true });
     // Packing runs `prepare`, which needs the sources.
     writeFileSync(

@@ -18,13 +18,16 @@ const KILL_GRACE_MS = 5000;
 /** The child is found by path and never imported, which keeps the interpreters out of every other bundle. */
 function findChild(): { entry: string; code: string[] } {
   const self = fileURLToPath(import.meta.url);
-  const entry = join(dirname(self), extname(self) === '.ts' ? 'child.ts' : 'child.js');
+  const isSource = extname(self) === '.ts';
+  // The built package (.js) keeps the bundled child in a folder, and the workspace function (.mjs) beside itself.
+  const folder = join(dirname(self), extname(self) === '.js' ? 'bundle' : '.');
+  const entry = join(folder, isSource ? 'child.ts' : 'child.js');
   if (!existsSync(entry)) {
     throw new WorkspaceError(
       'This bundle has no sandbox. On AWS, python_repl and shell run in the workspace function of an agent that lists them.',
     );
   }
-  if (extname(self) === '.mjs') return { entry, code: [dirname(self)] };
+  if (!isSource) return { entry, code: [folder] };
 
   const searchPaths = (from: string): string[] => createRequire(from).resolve.paths('just-bash') ?? [];
   const libraries = [...searchPaths(self), ...searchPaths(createRequire(self).resolve('just-bash'))].filter(
