@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { assertAssetsWork, bareProject } from './install-check/bundled-packages.mjs';
 import { ROOT, run } from './install-check/commands.mjs';
 import { cdkInitProject, ownInitProject, plainProject } from './install-check/projects.mjs';
 
@@ -32,9 +33,12 @@ async function check(name, project, ...args) {
 try {
   for (const kind of process.argv[2] ? [process.argv[2]] : Object.keys(sources)) {
     const spec = sources[kind]();
+    await check(`bare-from-${kind}`, bareProject, spec);
     await check(`cdk-init-from-${kind}`, cdkInitProject, spec);
     const installed = await check(`plain-esm-from-${kind}`, plainProject, spec);
-    if (kind === 'tarball') await check('own-init', ownInitProject, installed);
+    if (kind !== 'tarball') continue;
+    await check('assets', assertAssetsWork, installed);
+    await check('own-init', ownInitProject, installed);
   }
   rmSync(work, { recursive: true });
 } catch (error) {

@@ -85,7 +85,8 @@ export async function plainProject(project, spec) {
   const compilerOptions = {
     module: 'nodenext',
     strict: true,
-    skipLibCheck: true,
+    // Our declarations may import only what an install has.
+    skipLibCheck: false,
     types: ['node'],
     outDir: 'out',
   };
