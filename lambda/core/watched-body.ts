@@ -1,5 +1,5 @@
 // A reader that takes nothing is dropped, since it would hold the data, and on Lambda a billed instance.
-import { responseMs } from '../tasks/scheduling/time-left.ts';
+import { responseMs } from './response-time.ts';
 
 /** In epoch milliseconds. */
 export interface BodyLimits {

@@ -1,6 +1,24 @@
 export const METRICS_NAMESPACE = 'A2A';
 
-export const METRIC_UNITS = {
+/** The metrics that a server publishes. */
+export type MetricName =
+  | 'TasksCompleted'
+  | 'TasksFailed'
+  | 'TasksCanceled'
+  | 'TasksRejected'
+  | 'TasksPaused'
+  | 'TimeToFirstToken'
+  | 'InputTokens'
+  | 'OutputTokens'
+  | 'LockWait'
+  | 'Recoveries'
+  | 'PoolHits'
+  | 'PoolMisses'
+  | 'PoolEvictions'
+  | 'PushesFailed'
+  | 'LateErrors';
+
+export const METRIC_UNITS: Readonly<Record<MetricName, 'Count' | 'Milliseconds'>> = {
   TasksCompleted: 'Count',
   TasksFailed: 'Count',
   TasksCanceled: 'Count',
@@ -16,6 +34,4 @@ export const METRIC_UNITS = {
   PoolEvictions: 'Count',
   PushesFailed: 'Count',
   LateErrors: 'Count',
-} as const;
-
-export type MetricName = keyof typeof METRIC_UNITS;
+};

@@ -2,7 +2,7 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
-import { packageModule } from './package-files.ts';
+import { packageModule } from './inputs/package-files.ts';
 
 /** just-bash's dependencies for what the sandbox never turns on: JavaScript, the network and native codecs. */
 export const UNUSED_BY_SANDBOX = ['run', 'typescript', 'guarded-fetch', '@mongodb-js/zstd', 'node-liblzma'];

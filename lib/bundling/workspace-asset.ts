@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
-import { packageModule } from './package-files.ts';
+import { packageModule } from './inputs/package-files.ts';
 import { addSandbox } from './sandbox-bundle.ts';
 
 export const WORKSPACE_HANDLER = 'index.handler';

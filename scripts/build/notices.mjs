@@ -6,7 +6,8 @@ import { join } from 'node:path';
  * not imports, since just-bash comes with some of its dependencies bundled already.
  */
 export async function noticesOf(names, except) {
-  const { findPackage, manifestIn, needsOf } = await import('../../dist/lib/bundling/installed-packages.js');
+  const { findPackage, manifestIn, needsOf } =
+    await import('../../dist/lib/bundling/inputs/installed-packages.js');
   const roots = new Set(names.map((name) => findPackage(name, process.cwd()).root));
   for (const root of roots)
     for (const need of needsOf({ root }))

@@ -1,8 +1,8 @@
-import type { NodeStore } from '../../executors/graph/node-record.ts';
-import { runGraph } from '../../executors/graph/schedule-nodes.ts';
-import { checkTopology, type Link } from '../../executors/graph/topology.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
 import { inOrder } from '../../core/in-order.ts';
+import { NODE_FORMAT, nodeJournal, type NodeStore } from '../../executors/graph/node-record.ts';
+import { scheduleNodes } from '../../executors/graph/schedule-nodes.ts';
+import { checkTopology, type Link } from '../../executors/graph/topology.ts';
 import { type Plan, PlanFolder, type PlanKind, type Step } from './plan.ts';
 import { reportOn, statusOf } from './report.ts';
 import { type Models, noteStarted, subAgent } from './sub-agent.ts';
@@ -40,16 +40,16 @@ export class Planner {
     const nodes = plan.steps.map((step) => ({ ...step, agent: subAgent(step, this.#models, turn) }));
     if (plan.run?.callId !== turn.callId) {
       const kept = plan.run?.task === task && statusOf(plan) !== 'completed' ? plan.run?.records : undefined;
-      const records = kept?.filter(([, { status }]) => status === 'completed') ?? [];
+      const records = kept?.filter(([, stored]) => NODE_FORMAT.open(stored).status === 'completed') ?? [];
       plan.run = { callId: turn.callId, task, records };
       await this.#folder.write(id, plan);
     }
-    await runGraph({
+    await scheduleNodes({
       nodes,
       edges: plan.links,
       concurrency: this.#concurrency,
       turn,
-      store: this.#storeOf(id, plan, plan.run),
+      journal: nodeJournal(this.#storeOf(id, plan, plan.run)),
       conversation: turn.callId,
       taskFor: (stepId) => [{ text: plan.steps.find((step) => step.id === stepId)?.task ?? task }],
     });
