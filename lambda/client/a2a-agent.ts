@@ -19,16 +19,19 @@ import { taskAttributes } from './client-span.ts';
 import { SDK_STATES, sdkPart } from './codec.ts';
 import { A2AClientError } from './errors.ts';
 import { fieldsOf, listOf, textOf } from './loose-json.ts';
-import type { A2AAgentOptions, AgentCard, RemoteTask, TaskFilter, TaskPage } from './options.ts';
+import type {
+  A2AAgentOptions,
+  AgentCard,
+  RemoteTask,
+  TaskFilter,
+  TaskPage,
+  TaskRequestOptions,
+} from './options.ts';
 import { Peer } from './peer.ts';
 import { taskEvents } from './tasks/task-events.ts';
 import { TaskView } from './tasks/task-view.ts';
 import { unlessAborted } from './transport/retry.ts';
 import { endpointOf } from './transport/route.ts';
-
-interface Abortable {
-  signal?: AbortSignal;
-}
 
 const DESCRIBE_MS = 3000;
 const CANCEL_MS = 10_000;
@@ -65,30 +68,41 @@ export class A2AAgent implements Invokable {
     });
   }
 
+  /** The `name` option; else the card's, once it has been fetched; until then the endpoint's host. */
   get name(): string {
     return (
       this.#peer.options.name ?? (textOf(this.#peer.knownCard?.name) || (this.#address()?.host ?? 'agent'))
     );
   }
 
+  /** The `description` option; else the card's, once it has been fetched; until then empty. */
   get description(): string {
     return this.#peer.options.description ?? textOf(this.#peer.knownCard?.description);
   }
 
+  /**
+   * Sends a message, and resolves when the task ends or pauses. A task that fails is a result; a call with no
+   * result rejects with an `A2AClientError`.
+   */
   async invoke(input: Content, options?: InvokeOptions): Promise<AgentResult> {
     return resultOf(this.stream(input, options));
   }
 
-  /** Aborting `signal` cancels the task. Leaving the loop early does not. */
+  /**
+   * Sends a message, and yields events and last the result. Aborting `signal` cancels the task. Leaving the
+   * loop early does not.
+   */
   stream(input: Content, options: InvokeOptions = {}): AsyncIterable<AgentEvent> {
     checkInvokeOptions(options);
     return this.#send(input, options, { repeated: false, unlessMovedOn: false });
   }
 
+  /** This agent as a tool of another, with the input `{ message }`. Its questions pause the calling task. */
   asTool(options?: AgentToolOptions): Tool<{ message: string }> {
     return agentTool(this, options);
   }
 
+  /** The card as the server sent it. It is fetched once, and kept until the agent becomes unreachable. */
   async getCard(): Promise<AgentCard> {
     const peer = this.#peer;
     return structuredClone(
@@ -96,19 +110,22 @@ export class A2AAgent implements Invokable {
     );
   }
 
-  getTask(id: string, options?: Abortable): Promise<RemoteTask> {
+  /** Reads a task as it stands, without waiting for it to end. */
+  getTask(id: string, options?: TaskRequestOptions): Promise<RemoteTask> {
     return this.#peer.request('GetTask', options?.signal, async ({ client }, signal, span) =>
       remoteTask(await client.getTask({ tenant: '', id, historyLength: 1 }, { signal }), span),
     );
   }
 
-  cancelTask(id: string, options?: Abortable): Promise<RemoteTask> {
+  /** Asks the server to cancel a task, and resolves to the task as it then stands. */
+  cancelTask(id: string, options?: TaskRequestOptions): Promise<RemoteTask> {
     return this.#peer.request('CancelTask', options?.signal, async ({ client }, signal, span) =>
       remoteTask(await client.cancelTask({ tenant: '', id, metadata: undefined }, { signal }), span),
     );
   }
 
-  listTasks({ state, ...filter }: TaskFilter = {}, options?: Abortable): Promise<TaskPage> {
+  /** One page of the caller's tasks, newest first. A2A v0.3 has no such call. */
+  listTasks({ state, ...filter }: TaskFilter = {}, options?: TaskRequestOptions): Promise<TaskPage> {
     return this.#peer.request('ListTasks', options?.signal, async ({ client }, signal) => {
       if (state && !Object.hasOwn(SDK_STATES, state)) {
         throw new A2AClientError('misconfigured', `state is one of ${Object.keys(SDK_STATES).join(', ')}.`);
@@ -128,7 +145,7 @@ export class A2AAgent implements Invokable {
   }
 
   /** A task's events from its answer so far until it ends or pauses. It never cancels the task. */
-  watchTask(id: string, options?: Abortable): AsyncIterable<AgentEvent> {
+  watchTask(id: string, options?: TaskRequestOptions): AsyncIterable<AgentEvent> {
     return taskEvents(this.#peer, { start: id, signal: options?.signal });
   }
 

@@ -1,4 +1,5 @@
-export type SettledState =
+/** The state in which a turn leaves its task: ended, or paused as `input-required` or `auth-required`. */
+export type ResultState =
   | 'completed'
   | 'failed'
   | 'canceled'
@@ -6,7 +7,8 @@ export type SettledState =
   | 'input-required'
   | 'auth-required';
 
-export type TaskState = 'submitted' | 'working' | SettledState;
+/** Where a task stands: waiting to start, running, paused or ended. */
+export type TaskState = 'submitted' | 'working' | ResultState;
 
 export function wireState(state: TaskState): string {
   return `TASK_STATE_${state.toUpperCase().replace('-', '_')}`;
