@@ -120,7 +120,7 @@ export class LambdaFunction {
       name,
       functionPath: this.resource.path,
       functionArn: this.resource.arn,
-      environment: this.#settingOf(accessKeyId),
+      environment: this.#environmentOf(accessKeyId),
       runtime,
       log: (line) => log(line, instance),
     });
@@ -129,7 +129,7 @@ export class LambdaFunction {
     return instance;
   }
 
-  #settingOf(accessKeyId: string): Record<string, string> {
+  #environmentOf(accessKeyId: string): Record<string, string> {
     const { aws, directory, localize, environment } = this.#setting;
     const { name } = this.resource;
     const { properties } = this.#deployed;
