@@ -8,7 +8,7 @@ import { refuseProps } from '../core/refuse-props.ts';
 import { basePathOf } from '../gateway/options.ts';
 import { CARD_PATH, routeArns } from '../gateway/routes.ts';
 import { serverMetric } from '../monitoring/server-metrics.ts';
-import { attributeProblems } from './attribute-problems.ts';
+import { attributeProblems, regionInUrl } from './attribute-problems.ts';
 import { type A2AServerAttributes, type A2AServerIamAttributes, DEFAULT_STAGE } from './server-attributes.ts';
 import type { IA2AServer } from './server-interface.ts';
 
@@ -21,9 +21,9 @@ export class ImportedServer extends Construct implements IA2AServer {
 
   constructor(scope: Construct, id: string, attributes: A2AServerAttributes) {
     super(scope, id);
-    this.attributes = attributes;
-    this.region = attributes.region ?? Stack.of(this).region;
-    refuseProps(this, [...attributeProblems(attributes, this.region)]);
+    refuseProps(this, [...attributeProblems(attributes)]);
+    this.attributes = { ...attributes, region: attributes.region ?? regionInUrl(attributes.url) };
+    this.region = this.attributes.region ?? Stack.of(this).region;
     this.url = withFinalSlash(attributes.url);
     this.cardUrl = this.url + CARD_PATH;
   }

@@ -23,7 +23,7 @@ export interface A2AServerAttributes {
    * @default this stack's
    */
   readonly account?: string;
-  /** The server's region. @default this stack's */
+  /** The server's region. @default the one in an `execute-api` address, else this stack's */
   readonly region?: string;
 }
 

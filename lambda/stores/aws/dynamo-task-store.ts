@@ -8,19 +8,19 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import type { WireState } from '../../core/wire.ts';
 import type {
-  TaskLogRecord,
   SummaryCursor,
   SummaryFilter,
+  TaskLogRecord,
   TaskStore,
   TaskSummary,
   VersionedRecord,
 } from '../../tasks/ports.ts';
+import { SUMMARY_FORMAT } from '../summary-format.ts';
 import { DynamoTable, IF_ABSENT, type Item, itemKey, versionedOf } from './dynamo-table.ts';
 import { TABLE_SCHEMA } from './table-schema.ts';
 
 const BATCH_GET_KEYS = 100;
 const BATCH_GET_ATTEMPTS = 6;
-const SUMMARY_FORMAT = 1;
 // A newer release's summary is neither listed nor overwritten. `format` is a reserved word.
 const FORMAT_NAME = { '#format': 'format' };
 const FORMAT_VALUE = { N: String(SUMMARY_FORMAT) };

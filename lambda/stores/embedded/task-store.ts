@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import type {
-  TaskLogRecord,
   SummaryCursor,
   SummaryFilter,
+  TaskLogRecord,
   TaskStore,
   TaskSummary,
   VersionedRecord,
 } from '../../tasks/ports.ts';
 import { withLeaseExpired } from '../../tasks/scheduling/context-locks.ts';
+import { SUMMARY_FORMAT } from '../summary-format.ts';
 import type { Database, Value } from './database/database.ts';
 
 /** A summary of a later format is neither listed nor replaced. */
-const SUMMARY_FORMAT = 1;
 
 function summariesMatching(
   { owner, context, state, updatedSince = 0, now }: SummaryFilter,

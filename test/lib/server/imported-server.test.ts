@@ -131,17 +131,29 @@ it.each<[RegExp, object]>([
   ],
   [
     /'region' is 'us-west-2', but 'url' has 'eu-west-1'/,
-    { url: URL_OF_API.replace('us-west-2', 'eu-west-1'), serverId: 'orders' },
+    { url: URL_OF_API.replace('us-west-2', 'eu-west-1'), region: 'us-west-2' },
   ],
+  [/'iam.restApiId' is '\*'/, { url: DOMAIN, iam: { restApiId: '*' } }],
+  [/'iam.stageName' is ''/, { url: DOMAIN, iam: { restApiId: 'abc123', stageName: '' } }],
+  [/'account' is 'abc'/, { url: DOMAIN, account: 'abc' }],
+  [/'region' is 'moon'/, { url: DOMAIN, region: 'moon' }],
+  [/'url' is the card's address/, { url: `${URL_OF_API}.well-known/agent-card.json` }],
+  [/'apiKeySecret' is not a secret/, { url: DOMAIN, apiKeySecret: 'orders-key' }],
 ])('refuses its attributes with %s', (problem, attributes) => {
   expect(() => imported(attributes)).toThrow(problem);
 });
 
-it("takes an address in any region where the region is not used, or the stack's is not known", () => {
+it.each([
+  ['in another region', () => newStack()],
+  ['whose region is not known', () => new Stack(newStack().node.root, 'Anywhere')],
+])("takes the region from API Gateway's address, in a stack %s", (_, makeStack) => {
+  const stack = makeStack();
   const url = URL_OF_API.replace('us-west-2', 'eu-west-1');
-  const anywhere = new Stack(newStack().node.root, 'Anywhere');
-  expect([imported({ url }).url, imported({ url, iam: { restApiId: 'abc123' } }, anywhere).url]).toEqual([
-    url,
-    url,
-  ]);
+  const orders = imported({ url, iam: { restApiId: 'abc123' }, serverId: 'orders' }, stack);
+  addServer(stack).connect('orders', orders);
+
+  const { allowed, variables } = read(stack);
+  expect(JSON.stringify(allowed('execute-api:Invoke'))).toContain(':execute-api:eu-west-1:');
+  expect(JSON.parse(variables().A2A_CONNECTIONS).orders.auth.region).toBe('eu-west-1');
+  expect(orders.metric('TasksFailed').region).toBe('eu-west-1');
 });
