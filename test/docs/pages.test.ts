@@ -102,10 +102,7 @@ it('lists every environment variable in the reference', () => {
 });
 
 it('maps the steps of a turn to files that exist', () => {
-  const table = read('docs/architecture.md')
-    .split('## The steps and their files')[1]!
-    .match(/^\|.*/gm)!
-    .join();
+  const [table] = /^\| Step [^]*?\n\n/m.exec(read('docs/architecture.md'))!;
   const paths = [...table.matchAll(/`([^`]+)`/g)].map(([, path]) => `lambda/${path}`);
   expect(paths.length).toBeGreaterThan(20);
   expect(paths.filter((path) => !existsSync(join(root, path)))).toEqual([]);
