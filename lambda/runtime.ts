@@ -34,6 +34,7 @@ export {
   type ToolScope,
   type ToolSet,
 } from './core/contracts/tool.ts';
+export { isSuspension } from './core/errors.ts';
 export { fileSessionStore } from './stores/embedded/file-session-store.ts';
 export { GraphBuilder, type GraphOptions } from './agent/graph-builder.ts';
 export { flushTelemetry, startTelemetry } from './telemetry/lifecycle.ts';
@@ -52,6 +53,15 @@ export type { AwsCredentials } from './core/contracts/aws-credentials.ts';
 export type { Awaitable, Behavior, Hooks, Limits, ToolCall, ToolOutcome } from './core/contracts/behavior.ts';
 export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from './core/contracts/invokable.ts';
 export type { SessionStore, StoredObject } from './core/contracts/session-store.ts';
+export type {
+  Answer,
+  Callback,
+  CallbackOptions,
+  DurableSteps,
+  SleepOptions,
+  StepContext,
+  StepOptions,
+} from './core/contracts/steps.ts';
 export type {
   ArtifactUpdate,
   Caller,

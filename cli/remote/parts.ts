@@ -2,11 +2,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
 import mime from 'mime';
 import type { Json, Part } from '../../lambda/core/content.ts';
-import {
-  findInexactNumber,
-  markInexactNumbers,
-  WOULD_CHANGE,
-} from '../../lambda/http/requests/json-numbers.ts';
+import { findInexactNumber, markInexactNumbers, WOULD_CHANGE } from '../../lambda/core/json-numbers.ts';
 import { messageOf, usageError } from '../exit.ts';
 
 /** Far above what servers take inline, and well below what a JSON string can hold. */

@@ -6,6 +6,7 @@ import { UnreadableRecord } from '../core/record-format.ts';
 import { failure, runTurn } from '../executors/turn-lifecycle.ts';
 import { log } from '../telemetry/log.ts';
 import { Session } from '../turn/session/session.ts';
+import { sleepingTurn } from '../turn/session/sleeping-turns.ts';
 import type { TurnRequest } from '../turn/turn-run.ts';
 import type { OpenTurn, TurnEnvironment, TurnRunner } from '../turn/turn-runner.ts';
 import { callEach } from '../turn/user-code.ts';
@@ -64,10 +65,10 @@ export class AgentRunner implements TurnRunner {
       const store = instance.sessionStore ?? environment.sessions;
       const session = await Session.open({ store, key, retentionMs, clock });
       const workspace = nested?.parent.workspace ?? (() => workspaces?.(contextKey));
-      const { turn } = session.data;
+      const turn = sleepingTurn(session.data, request.id) ?? session.data.turn;
       return {
         savedAnswer: turn?.id === request.id ? turn.answer : '',
-        run: (channel) =>
+        run: (channel, host) =>
           runTurn(
             {
               request,
@@ -79,6 +80,7 @@ export class AgentRunner implements TurnRunner {
               parent: nested?.parent,
             },
             channel,
+            host,
           ),
         hasAdvanced: () => session.advanced,
         passCancelOn: () => passCancelOn(instance, session, context),

@@ -13,6 +13,7 @@ import { localWorkspaces } from '../workspace/local.ts';
 import { AgentRunner } from './agent-runner.ts';
 import { checkBehavior } from './check-behavior.ts';
 import { Invoker } from './invoke/invoker.ts';
+import { Standalone } from './invoke/standalone-waits.ts';
 import type { AgentOptions } from './options.ts';
 import { type ContextPool, createContextPool } from './pool.ts';
 import { agentTool, type AgentToolOptions } from './tools/agent-tool.ts';
@@ -37,7 +38,7 @@ export function isAgent(value: unknown): value is Agent {
 }
 
 /** The stores of an agent that runs with no server. */
-function standalone({ sessionStore, workspaceDir, outbound = {} }: AgentOptions): TurnEnvironment {
+export function ownStores({ sessionStore, workspaceDir, outbound = {} }: AgentOptions): TurnEnvironment {
   const folder = process.env.A2A_SESSION_DIR;
   const fallback = folder ? fileSessionStore(join(folder, 'sessions')) : memorySessionStore();
   return {
@@ -59,8 +60,8 @@ export function defineAgent(options: AgentOptions): Agent {
   checkBehavior(options, options.strictToolPolicy);
   const pool = createContextPool(options);
   const runner = new AgentRunner(options, pool, systemClock);
-  let environment: TurnEnvironment | undefined;
-  const invoker = new Invoker(options, runner, () => (environment ??= standalone(options)));
+  let standalone: Standalone | undefined;
+  const invoker = new Invoker(options, runner, () => (standalone ??= new Standalone(ownStores(options))));
   const agent: Agent & { [AGENT]: true } = {
     [AGENT]: true,
     name: options.name,
@@ -73,7 +74,9 @@ export function defineAgent(options: AgentOptions): Agent {
     },
     stream: (input, invokeOptions) => invoker.stream(input, invokeOptions),
     asTool: (toolOptions) => agentTool(agent, toolOptions),
-    close: () => runner.close(),
+    async close() {
+      await Promise.all([runner.close(), standalone?.close()]);
+    },
   };
   return agent;
 }

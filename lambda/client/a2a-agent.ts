@@ -12,8 +12,10 @@ import {
   type InvokeOptions,
   resultOf,
 } from '../core/contracts/invokable.ts';
-import { REMOTE_TASKS, type RemoteTasks } from '../core/contracts/remote-tasks.ts';
+import { addDurableClient, REMOTE_TASKS, type RemoteTasks } from '../core/contracts/remote-tasks.ts';
 import type { Tool } from '../core/contracts/tool.ts';
+import { idOf } from '../core/keys.ts';
+import { internalsOf } from '../turn/turn-internals.ts';
 import { readConnection } from './auth/connections.ts';
 import { taskAttributes } from './client-span.ts';
 import { SDK_STATES, sdkPart } from './codec.ts';
@@ -28,6 +30,8 @@ import type {
   TaskRequestOptions,
 } from './options.ts';
 import { Peer } from './peer.ts';
+import type { Delivery } from './tasks/deliver.ts';
+import { durableEvents, type Remote } from './tasks/durable-task.ts';
 import { taskEvents } from './tasks/task-events.ts';
 import { TaskView } from './tasks/task-view.ts';
 import { unlessAborted } from './transport/retry.ts';
@@ -44,13 +48,15 @@ export class A2AAgent implements Invokable {
     this.#peer = new Peer(options);
     const remote: RemoteTasks = {
       timeoutSeconds: this.#peer.timeoutSeconds,
-      send: (input, { repeated, ...rest }) => this.#send(input, rest, { repeated, unlessMovedOn: true }),
+      isDurable: options.durable === true,
+      send: (input, { repeated, ...rest }) => this.#call(input, rest, { repeated, unlessMovedOn: true }),
       reattach: (id, signal) => this.watchTask(id, { signal }),
       cancel: (id) => this.#abandon(id),
       unnamedAt: () => (options.name === undefined ? this.#address() : undefined),
       describe: () => this.#describe(),
     };
     Object.defineProperty(this, REMOTE_TASKS, { value: remote });
+    if (remote.isDurable) addDurableClient(this.#client, remote);
   }
 
   /** The agent that `A2AServer.connect(name, …)` or `a2a-cdk dev --connect` gave this name. */
@@ -94,7 +100,7 @@ export class A2AAgent implements Invokable {
    */
   stream(input: Content, options: InvokeOptions = {}): AsyncIterable<AgentEvent> {
     checkInvokeOptions(options);
-    return this.#send(input, options, { repeated: false, unlessMovedOn: false });
+    return this.#call(input, options, { repeated: false, unlessMovedOn: false });
   }
 
   /** This agent as a tool of another, with the input `{ message }`. Its questions pause the calling task. */
@@ -149,10 +155,30 @@ export class A2AAgent implements Invokable {
     return taskEvents(this.#peer, { start: id, signal: options?.signal });
   }
 
+  /** Unlike `name`, it does not change with the card. */
+  get #client(): string {
+    const { options } = this.#peer;
+    return idOf(options.name ?? options.endpoint);
+  }
+
+  #call(input: Content, options: InvokeOptions, mode: Omit<Delivery, 'message'>): AsyncIterable<AgentEvent> {
+    const call = this.#peer.options.durable && options.parent && internalsOf(options.parent).call;
+    if (!call || !call.mayJournal()) return this.#send(input, options, mode);
+    const remote: Remote = {
+      client: this.#client,
+      send: (content, given, repeated) =>
+        this.#send(content, given, { ...mode, repeated: repeated || mode.repeated }),
+      get: (id, signal) => this.getTask(id, { signal }),
+      watch: (id, signal) => this.watchTask(id, { signal }),
+      cancel: (id) => this.#abandon(id),
+    };
+    return durableEvents(remote, call, input, options);
+  }
+
   async *#send(
     input: Content,
     options: InvokeOptions,
-    mode: { repeated: boolean; unlessMovedOn: boolean },
+    mode: Omit<Delivery, 'message'>,
   ): AsyncGenerator<AgentEvent> {
     const signal = AbortSignal.any(
       [options.signal, options.parent?.signal].filter((each) => each !== undefined),

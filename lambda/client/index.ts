@@ -33,3 +33,12 @@ export type {
   TaskPage,
   TaskRequestOptions,
 } from './options.ts';
+export type {
+  Answer,
+  Callback,
+  CallbackOptions,
+  DurableSteps,
+  SleepOptions,
+  StepContext,
+  StepOptions,
+} from '../core/contracts/steps.ts';

@@ -54,6 +54,11 @@ export interface A2AAgentOptions {
   description?: string;
   /** Seconds for one call, with its retries and reconnections. At most 86,400. @default 300 */
   timeout?: number;
+  /**
+   * In a turn, as a tool, a node or with `parent`: waits for a long task without holding an invocation, so the
+   * calling code runs again as after `turn.sleep`. `timeout` then bounds each request, and not the wait. @default false
+   */
+  durable?: boolean;
   /** Credentials, which go only to the endpoint's origin and to `trustedOrigins`. @default none */
   auth?: ClientAuth;
   /** Makes every request. It is taken to hold credentials, so it is only used for trusted origins. */

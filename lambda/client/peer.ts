@@ -15,6 +15,7 @@ const OPTIONS: OptionNames<A2AAgentOptions> = {
   name: true,
   description: true,
   timeout: true,
+  durable: true,
   auth: true,
   fetch: true,
   trustedOrigins: true,

@@ -6,8 +6,9 @@ import type { ResultState } from './task-state.ts';
  * - `timeout`: a budget ran out.
  * - `interrupted`: this runner must stop, and another will resume the turn.
  * - `handover`: the same, between two steps, so that no work was cut short.
+ * - `waiting`: the turn sleeps or waits for a callback, and runs again once that is over.
  */
-export type StopKind = 'canceled' | 'timeout' | 'interrupted' | 'handover';
+export type StopKind = 'canceled' | 'timeout' | 'interrupted' | 'handover' | 'waiting';
 
 /** The reason of an aborted `turn.signal`. */
 export class TurnStopped extends Error {
@@ -29,6 +30,29 @@ export class ProcessEnding extends TurnStopped {
 
 /** It must because of the invocation's time limit, and not a shutdown. */
 export class OutOfTime extends ProcessEnding {}
+
+/** A wait is over at its time, or once any of its callbacks has been posted to. */
+export interface Wait {
+  until: number;
+  /** Their keys, which are not their secrets. */
+  callbacks: string[];
+}
+
+export function firstOf(waits: Wait[]): Wait {
+  return {
+    until: Math.min(...waits.map(({ until }) => until)),
+    callbacks: [...new Set(waits.flatMap(({ callbacks }) => callbacks))],
+  };
+}
+
+export class TurnWaits extends TurnStopped {
+  readonly wait: Wait;
+
+  constructor(wait: Wait) {
+    super('waiting', 'The turn now waits, and will run again. Let this error pass.');
+    this.wait = wait;
+  }
+}
 
 /** Thrown to pause or end a task on purpose. Its parts are shown to the caller. */
 export class TurnEnded extends Error {
@@ -68,7 +92,23 @@ export function isHandover(error: unknown): boolean {
 
 /** Whether another instance will take up a turn that stopped for this reason, and so needs its remote tasks alive. */
 export function willResume(reason: unknown): boolean {
-  const handedOn =
-    reason instanceof TurnStopped && (reason.kind === 'interrupted' || reason.kind === 'handover');
+  const handedOn = reason instanceof TurnStopped && reason.kind !== 'canceled' && reason.kind !== 'timeout';
   return handedOn || reason instanceof StoreUnavailable;
+}
+
+export function isPause(error: unknown): error is TurnEnded {
+  return error instanceof TurnEnded && (error.state === 'input-required' || error.state === 'auth-required');
+}
+
+/**
+ * Whether this was thrown to stop code that will run again: for a pause, a wait or a move to another instance. It
+ * is no failure, so rethrow it, and undo nothing.
+ */
+export function isSuspension(error: unknown): boolean {
+  return isPause(error) || willResume(error);
+}
+
+/** An error about users' code, with a message that the log may show. */
+export function misuse<Thrown extends Error>(error: Thrown): Thrown {
+  return Object.assign(error, { fix: error.message });
 }

@@ -23,3 +23,14 @@ export function nestedSessionKey(
 ): string {
   return `${contextKey}/agents/${keyOf(parentSessionKey, agentName, contextId)}`;
 }
+
+/** RFC 8785, except that half of a surrogate pair is escaped, where a library must refuse it. */
+export function canonicalJson(value: unknown): string {
+  if (typeof value !== 'object' || value === null) return JSON.stringify(value);
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join()}]`;
+  const members = Object.entries(value)
+    .filter(([, member]) => member !== undefined)
+    .sort(([left], [right]) => (left < right ? -1 : 1))
+    .map(([key, member]) => `${JSON.stringify(key)}:${canonicalJson(member)}`);
+  return `{${members.join()}}`;
+}

@@ -9,3 +9,20 @@ export function mayBeIgnored<Result>(work: () => Promise<Result>): Promise<Resul
   promise.catch(() => {});
   return promise;
 }
+
+const harmless = new WeakSet<object>();
+let isFiltering = false;
+
+/**
+ * Keeps the process alive when a promise rejects with this error and nothing handles it. A listener would not do: it
+ * cannot keep the other listeners from exiting, and it would hide other rejections.
+ */
+export function mayGoUnhandled(error: object): void {
+  harmless.add(error);
+  if (isFiltering) return;
+  isFiltering = true;
+  const emit = process.emit.bind(process) as (event: string, ...values: unknown[]) => boolean;
+  const filtered: typeof emit = (event, ...values) =>
+    (event === 'unhandledRejection' && harmless.has(values[0] as object)) || emit(event, ...values);
+  process.emit = filtered as typeof process.emit;
+}

@@ -14,6 +14,8 @@ export interface PausedWork {
 export interface Executor {
   /** Takes the caller's message into the session. A turn that resumes from its checkpoint skips this. */
   begin(run: TurnRun, paused: PausedWork): Promise<void> | void;
+  /** For a turn that has waited while others used the session. */
+  rejoin?(run: TurnRun): void;
   /** Works on from the checkpoint. After a crash or a hand-over it is called again, on any instance. */
   run(run: TurnRun): Promise<Outcome>;
   /** Called, at least once, for each call that was running or paused when its task was canceled. */

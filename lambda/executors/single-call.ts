@@ -1,11 +1,12 @@
 // A turn that is one call of one function, which pauses, resumes and keeps a checkpoint as a tool's call does.
 import { checkArtifactFields, checkParts, encodePart } from '../core/content.ts';
 import type { Behavior } from '../core/contracts/behavior.ts';
+import { isPause } from '../core/errors.ts';
 import { idOf } from '../core/keys.ts';
-import { MAX_ANSWER_CHARACTERS } from '../core/limits.ts';
-import { createTurn, heedEnding } from '../turn/create-turn.ts';
-import { isPause, pauseCall, questionOf } from '../turn/pauses.ts';
+import { checkAnswerLength, createTurn, heedEnding } from '../turn/create-turn.ts';
+import { pauseCall, questionOf, resumeCall } from '../turn/pauses.ts';
 import { type Call, type Outcome, textAnswer } from '../turn/session/session-data.ts';
+import { internalsOf } from '../turn/turn-internals.ts';
 import type { TurnRun } from '../turn/turn-run.ts';
 import type { PausedWork } from './executor.ts';
 
@@ -13,7 +14,7 @@ import type { PausedWork } from './executor.ts';
 export const EXECUTE = 'execute';
 
 function callFor({ request }: TurnRun, paused: Call | undefined): Call {
-  if (paused) return { ...paused, status: 'started', pause: undefined, resumed: true };
+  if (paused) return resumeCall({ ...paused, status: 'started' });
   return { id: idOf(request.id), blockId: '', name: EXECUTE, input: null, status: 'started', checkpoint: {} };
 }
 
@@ -25,32 +26,23 @@ export async function runSingleCall(
   run: TurnRun,
   answerOf: NonNullable<Behavior['execute']>,
 ): Promise<Outcome> {
-  const { checkpoint, signal, channel } = run;
+  const { checkpoint, signal } = run;
   const call = (checkpoint.calls[0] ??= callFor(run, undefined));
-  let written = '';
-  const checkLength = (length: number): void => {
-    if (length > MAX_ANSWER_CHARACTERS)
-      turn.fail(
-        `The answer is over ${MAX_ANSWER_CHARACTERS} characters. The agent should publish it as a file.`,
-      );
-  };
-  const write = (text: string): void => {
-    if (signal.aborted) return;
-    if (typeof text !== 'string') throw new TypeError('turn.write takes a string.');
-    checkLength(written.length + text.length);
-    written += text;
-    channel.text(text);
-  };
-  const turn = createTurn(run, { call, signal, resumable: true, write });
+  const turn = createTurn(run, { call, signal, resumable: true, writesAnswer: true, mayJournal: () => true });
+  const durable = internalsOf(turn).call;
+  const { output } = durable;
   try {
-    const returned = (await heedEnding(turn, () => answerOf(turn))) ?? written;
+    const given = await heedEnding(turn, () => answerOf(turn));
+    durable.warnOfLeftovers();
+    output.finish(durable.activity.root);
+    const returned = given ?? output.text;
     const answer = typeof returned === 'string' ? textAnswer(returned) : checkParts(returned).map(encodePart);
-    checkLength(typeof returned === 'string' ? returned.length : JSON.stringify(answer).length);
+    checkAnswerLength(turn, typeof returned === 'string' ? returned.length : JSON.stringify(answer).length);
     if (typeof returned !== 'string') checkArtifactFields({ parts: returned });
     return { state: 'completed', answer };
   } catch (error) {
     if (!isPause(error)) throw error;
     pauseCall(call, error);
-    return { ...questionOf([call]), answer: textAnswer(written) };
+    return { ...questionOf([call]), answer: textAnswer(output.text) };
   }
 }

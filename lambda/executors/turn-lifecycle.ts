@@ -3,12 +3,21 @@ import { NOTE_MARK } from '../core/answer-parts.ts';
 import { abandonOnAbort, DAY_MS, onAbort } from '../core/clock.ts';
 import { encodePart } from '../core/content.ts';
 import type { Workspace } from '../core/contracts/workspace.ts';
-import { isHandover, OutOfTime, StoreUnavailable, TurnEnded, TurnStopped } from '../core/errors.ts';
+import {
+  isHandover,
+  OutOfTime,
+  StoreUnavailable,
+  TurnEnded,
+  TurnStopped,
+  TurnWaits,
+} from '../core/errors.ts';
 import type { OutboundPolicy } from '../outbound/outbound.ts';
 import { log } from '../telemetry/log.ts';
 import { Budget, overBudget } from '../turn/budget.ts';
 import type { Session } from '../turn/session/session.ts';
 import { type Outcome, textAnswer, type TurnCheckpoint } from '../turn/session/session-data.ts';
+import { setAside, takeUp } from '../turn/session/sleeping-turns.ts';
+import type { JournalHost } from '../turn/steps/journal-host.ts';
 import type { ContextAgent, TurnChannel, TurnRequest, TurnRun } from '../turn/turn-run.ts';
 import type { Executor } from './executor.ts';
 import { noteUnfinished } from './model-loop/exchange.ts';
@@ -27,8 +36,7 @@ export interface TurnSetting {
   parent?: TurnRun;
 }
 
-function newCheckpoint({ request, session }: TurnSetting): TurnCheckpoint {
-  const { data, place } = session;
+function abandonLatest({ data, place }: Session): void {
   const now = place.clock.now();
   data.abandoned = data.abandoned?.filter(({ expiresAt }) => expiresAt > now);
   if (data.turn && !data.turn.outcome) {
@@ -37,19 +45,22 @@ function newCheckpoint({ request, session }: TurnSetting): TurnCheckpoint {
     const kept = [...(data.abandoned ?? []), { taskId, calls, expiresAt: now + DAY_MS }];
     data.abandoned = kept.slice(-MAX_ABANDONED_TURNS);
   }
+}
+
+function newCheckpoint({ request, session: { data, place } }: TurnSetting): TurnCheckpoint {
   const previous = data.turn?.taskId === request.taskId ? data.turn : undefined;
   const answersHook = data.pausedHooks?.some(({ taskId, asking }) => taskId === request.taskId && asking);
-  return (data.turn = {
+  return {
     id: request.id,
     taskId: request.taskId,
-    startedAt: now,
+    startedAt: place.clock.now(),
     firstMessage: previous && answersHook ? previous.firstMessage : data.messages.length,
     answer: '',
     steps: 0,
     corrections: 0,
     usage: { inputTokens: 0, outputTokens: 0 },
     calls: [],
-  });
+  };
 }
 
 /** Gives the model hooks what they kept. Returns whether the message answers their request for credentials. */
@@ -61,17 +72,40 @@ function resumeHooks({ session: { data }, request, checkpoint, clock }: TurnRun)
   return kept?.asking?.isSecret ?? false;
 }
 
-async function work(run: TurnRun, executor: Executor, isNew: boolean): Promise<Outcome> {
+/** How a turn comes to be the session's latest. `overtaken` is one that waited while others ran. */
+type Arrival = 'new' | 'saved' | 'overtaken';
+
+function enterSession(setting: TurnSetting): { checkpoint: TurnCheckpoint; arrival: Arrival } {
+  const { request, session } = setting;
+  const { data, place } = session;
+  if (data.turn?.id === request.id) return { checkpoint: data.turn, arrival: 'saved' };
+  const woken = takeUp(data, request.id, place.clock.now());
+  abandonLatest(session);
+  data.turn = woken?.checkpoint ?? newCheckpoint(setting);
+  return { checkpoint: data.turn, arrival: !woken ? 'new' : woken.isLatest ? 'saved' : 'overtaken' };
+}
+
+async function work(run: TurnRun, { executor, parent }: TurnSetting, arrival: Arrival): Promise<Outcome> {
   const { data } = run.session;
-  if (isNew) {
+  if (arrival === 'overtaken') executor.rejoin?.(run);
+  if (arrival === 'new') {
     const paused = data.paused.find(({ taskId }) => taskId === run.request.taskId)?.calls;
     data.paused = data.paused.filter(
       ({ taskId, expiresAt }) => taskId !== run.request.taskId && expiresAt > run.clock.now(),
     );
     const isSecret = resumeHooks(run) || (paused ?? []).some((call) => call.pause?.kind === 'auth');
+    if (isSecret) run.checkpoint.isSecret = true;
     await executor.begin(run, { calls: paused, isSecret });
   }
-  return executor.run(run);
+  try {
+    return await executor.run(run);
+  } catch (error) {
+    if (error instanceof TurnWaits && !run.signal.aborted) {
+      setAside(run, error.wait, parent?.request.taskId);
+      await run.session.save();
+    }
+    throw error;
+  }
 }
 
 export function failure(error: unknown): Pick<Outcome, 'state' | 'message'> {
@@ -100,7 +134,8 @@ function keepForAnswer({ session: { data, place }, checkpoint, clock }: TurnRun)
   const kept = { taskId, turnId, expiresAt: clock.now() + place.retentionMs };
   // A tool set may pause the task before a call that was just approved can run.
   const waiting = calls.filter(
-    (call) => call.status === 'paused' || (call.status === 'new' && call.approved && !call.resumed),
+    (call) =>
+      call.status === 'paused' || call.wait || (call.status === 'new' && call.approved && !call.resumed),
   );
   if (waiting.length > 0) data.paused.push({ ...kept, calls: waiting });
   if (hooks && (hooks.asking || Object.keys(hooks.checkpoint).length > 0))
@@ -113,7 +148,8 @@ function conclude(run: TurnRun, outcome: Outcome): Outcome {
   const unanswered = outcome.state === 'failed' || outcome.state === 'rejected';
   if (unanswered) noteUnfinished(data, `ended as ${outcome.state}`);
   else if (outcome.state !== 'completed') keepForAnswer(run);
-  const usage = checkpoint.steps > 0 ? checkpoint.usage : undefined;
+  const usage =
+    checkpoint.steps > 0 || Object.values(checkpoint.usage).some(Boolean) ? checkpoint.usage : undefined;
   const notes = unanswered ? [] : (checkpoint.notes ?? []);
   const message =
     notes.length > 0
@@ -127,12 +163,15 @@ function conclude(run: TurnRun, outcome: Outcome): Outcome {
  * Runs a turn from its checkpoint, and saves the outcome before returning it.
  * Rejects with `TurnStopped` or `StoreUnavailable` when the turn is left unfinished.
  */
-export async function runTurn(setting: TurnSetting, channel: TurnChannel): Promise<Outcome> {
+export async function runTurn(
+  setting: TurnSetting,
+  channel: TurnChannel,
+  host: JournalHost,
+): Promise<Outcome> {
   const { request, instance, session, outbound, parent } = setting;
   const { clock } = session.place;
-  const saved = session.data.turn?.id === request.id ? session.data.turn : undefined;
-  if (saved?.outcome) return saved.outcome;
-  const checkpoint = saved ?? newCheckpoint(setting);
+  const { checkpoint, arrival } = enterSession(setting);
+  if (checkpoint.outcome) return checkpoint.outcome;
   checkpoint.startedAt += clock.now() - (checkpoint.savedAt ?? clock.now());
 
   const stop = new AbortController();
@@ -152,6 +191,9 @@ export async function runTurn(setting: TurnSetting, channel: TurnChannel): Promi
     checkpoint,
     clock,
     outbound,
+    host,
+    isRerun: channel.isRerun || arrival !== 'new',
+    stop: (reason) => stop.abort(reason),
     budget: new Budget(checkpoint, instance.limits, parent?.budget),
     depth: parent ? parent.depth + 1 : 0,
     noteAdvance() {
@@ -169,7 +211,7 @@ export async function runTurn(setting: TurnSetting, channel: TurnChannel): Promi
     try {
       if (timeLeft <= 0) stop.abort(timeout);
       signal.throwIfAborted();
-      outcome = await abandonOnAbort(clock, signal, STOP_GRACE_MS, work(run, setting.executor, !saved));
+      outcome = await abandonOnAbort(clock, signal, STOP_GRACE_MS, work(run, setting, arrival));
       signal.throwIfAborted();
     } catch (thrown) {
       const error: unknown = signal.aborted ? signal.reason : thrown;
@@ -178,6 +220,9 @@ export async function runTurn(setting: TurnSetting, channel: TurnChannel): Promi
         await session.save();
       const unfinished = signal.aborted || error instanceof TurnStopped || error instanceof StoreUnavailable;
       if (unfinished && error !== timeout) throw error;
+      // The time limit may have come while the turn was being set aside.
+      takeUp(session.data, request.id, clock.now());
+      session.data.turn = checkpoint;
       outcome = {
         ...failure(error === timeout ? overBudget('turnSeconds', `${turnSeconds} seconds`) : error),
         answer: textAnswer(checkpoint.answer),

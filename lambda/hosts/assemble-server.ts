@@ -1,5 +1,5 @@
 import { type AgentTasks, type AgentTasksOptions, createAgentTasks } from '../agent/agent-tasks.ts';
-import { createHttpApp, type HttpApp, type HttpAppOptions } from '../http/app.ts';
+import { asBaseUrl, createHttpApp, type HttpApp, type HttpAppOptions } from '../http/app.ts';
 import { startTelemetry } from '../telemetry/lifecycle.ts';
 import { optionalNumber } from './environment.ts';
 
@@ -14,7 +14,11 @@ export interface AssembledServer {
 /** Joins an agent, its stores and its routes. A host adds only how requests and wake-ups arrive. */
 export async function assembleServer(settings: ServerSettings): Promise<AssembledServer> {
   await startTelemetry();
-  const tasks = createAgentTasks({ ...settings, leaseSeconds: optionalNumber('A2A_LEASE_SECONDS') });
+  const tasks = createAgentTasks({
+    ...settings,
+    ownUrl: settings.publicUrl ? asBaseUrl(settings.publicUrl) : settings.ownUrl,
+    leaseSeconds: optionalNumber('A2A_LEASE_SECONDS'),
+  });
   await tasks.ready;
   const http = createHttpApp({
     ...settings,

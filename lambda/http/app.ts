@@ -6,6 +6,7 @@ import type { GatewayAuthenticator, GatewayIdentity } from './auth/authenticator
 import { failureReply } from './bindings/delivery.ts';
 import type { Exchange } from './bindings/operations.ts';
 import { restFraming } from './bindings/rest.ts';
+import { callbackRoute } from './callbacks.ts';
 import { checkBindings } from './card/card.ts';
 import { createDiscovery } from './card/discovery.ts';
 import type { CardSigner } from './card/signing.ts';
@@ -33,6 +34,8 @@ export interface HttpAppOptions {
 export interface RequestContext {
   /** Where the app is mounted, as callers see it. */
   baseUrl?: string;
+  /** Whether `baseUrl` may be given a callback's secret: no client can have named a host of its own. */
+  isBaseUrlSafe?: boolean;
   /** When the process will be stopped, in epoch milliseconds. */
   deadline?: number;
   gateway?: GatewayIdentity;
@@ -53,12 +56,12 @@ export function createHttpApp(options: HttpAppOptions): HttpApp {
   const publicUrl = options.publicUrl && asBaseUrl(options.publicUrl);
   const streamMs = resolveLimits(agent.limits).streamSeconds * 1000;
   const discovery = createDiscovery(agent, authenticator, signer);
-  const publicRoutes = new RouteTable(discovery.routes);
+  const publicRoutes = new RouteTable([...discovery.routes, callbackRoute(tasks)]);
   const guardedRoutes = new RouteTable(callerRoutes(agent));
 
   async function route(
     request: Request,
-    { deadline, gateway }: RequestContext,
+    { deadline, gateway, isBaseUrlSafe }: RequestContext,
     baseUrl: string,
     span: Span,
     signal: AbortSignal,
@@ -72,7 +75,7 @@ export function createHttpApp(options: HttpAppOptions): HttpApp {
       request,
       agent,
       tasks,
-      call: { caller, deadline, signal },
+      call: { caller, deadline, signal, ownUrl: isBaseUrlSafe && !publicUrl ? baseUrl : undefined },
       extendedCard: () => discovery.extendedCard(caller, baseUrl),
       keepAliveMs: keepAliveSeconds * 1000,
       onOperation: (name) => span.updateName(`a2a.server ${name}`).setAttribute('rpc.method', name),
@@ -101,7 +104,7 @@ export function createHttpApp(options: HttpAppOptions): HttpApp {
 }
 
 /** It ends in a slash, without which clients look for the card at the host's root. */
-function asBaseUrl(text: string): string {
+export function asBaseUrl(text: string): string {
   const url = URL.parse(text);
   if (url?.protocol !== 'https:' && url?.protocol !== 'http:') {
     throw new TypeError(`The public URL "${text}" must start with https:// or http://.`);

@@ -1,5 +1,5 @@
 // Hono's router, without its app. The router adds 1 KB to every agent's bundle. The app with `hono/cors` and
-// `hono/streaming` adds 16 KB (minified, 5.0.3), which takes the default agent past its limit of 1,000 KB.
+// `hono/streaming` adds 16 KB (minified, 5.0.3).
 import { PatternRouter } from 'hono/router/pattern-router';
 import { Failure } from './failures.ts';
 

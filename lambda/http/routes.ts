@@ -12,7 +12,7 @@ const BINDING_ROUTES: Record<'JSONRPC' | 'HTTP+JSON', Route<CallerHandler>[]> = 
   'HTTP+JSON': REST_ROUTES,
 };
 
-/** The routes that need a credential. Those that need none are the card's, in card/discovery.ts. */
+/** The routes that need a credential. Those that need none are in card/discovery.ts and callbacks.ts. */
 export function callerRoutes(agent: AgentOptions): Route<CallerHandler>[] {
   return [
     ['GET /v1/agents', async () => jsonReply({ agents: await listDownstream(agent) })],

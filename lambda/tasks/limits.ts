@@ -16,6 +16,8 @@ export const MAX_TASK_RECORDS = 2000;
 export const MAX_PAGE_BYTES = 32 * MIB;
 /** A stream on a paused task ends after this long without news. */
 export const MAX_PAUSED_STREAM_MS = 45_000;
+/** And so does a stream or a blocking call on a task that waits. */
+export const MAX_WAITING_STREAM_MS = 60_000;
 export const MAX_WEBHOOKS = 10;
 export const MAX_REFERENCED_TASKS = 20;
 

@@ -9,6 +9,7 @@ import type {
   StreamResponse,
   WireTask,
 } from '../core/wire.ts';
+import type { PostedBody, Receipt } from '../turn/steps/callbacks.ts';
 
 export interface Invocation {
   /** When the process will be stopped, in epoch milliseconds. Absent where it is long-lived. */
@@ -19,6 +20,8 @@ export interface OperationCall extends Invocation {
   caller: Caller;
   /** URIs of the card's extensions that the caller activated. */
   extensions?: string[];
+  /** The agent's address, where the host knows it and the client cannot have chosen it. */
+  ownUrl?: string;
   /** Aborts when the client has gone. It ends the wait or the stream, never the task. */
   signal?: AbortSignal;
 }
@@ -42,6 +45,8 @@ export interface TaskService {
   ): Promise<{ configs: PushConfig[]; nextPageToken: string }>;
   deletePushConfig(request: { taskId: string; id: string }, call: OperationCall): Promise<void>;
 
+  /** Takes a post to a callback's address. The secret is its only credential. */
+  receiveCallback(secret: string, body: PostedBody): Promise<Receipt>;
   /** Handles one message from the wake-up queue. If it rejects, deliver the message again. */
   wake(message: string, invocation: Invocation): Promise<void>;
   /** Resolves when no turn is running in this process. A Lambda handler awaits it before it returns. */

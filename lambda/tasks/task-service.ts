@@ -3,8 +3,10 @@ import { type Clock, DAY_MS } from '../core/clock.ts';
 import { resolveLimits } from '../core/limits.ts';
 import { createOutbound, type OutboundPolicy } from '../outbound/outbound.ts';
 import { log } from '../telemetry/log.ts';
+import { receiveCallback } from '../turn/steps/callbacks.ts';
 import type { TurnRunner } from '../turn/turn-runner.ts';
 import { cancelTask } from './cancel/cancel-task.ts';
+import { journalsAmongTasks } from './log/journal-store.ts';
 import { findTask, readTask } from './log/ownership.ts';
 import { presentTask } from './log/present.ts';
 import { TaskLog } from './log/task-log.ts';
@@ -19,6 +21,7 @@ import { Refusal } from './refusal.ts';
 import { ContextLocks } from './scheduling/context-locks.ts';
 import { handleWakeUp, wakeIfStalled } from './scheduling/handle-wake-up.ts';
 import type { TaskEngine } from './scheduling/task-engine.ts';
+import { callbackInbox } from './scheduling/waiting.ts';
 import { sendMessage, streamMessage, streamTask } from './send/send.ts';
 import type { TaskOptions } from './task-options.ts';
 import { WakeUpSender } from './wake-up-sender.ts';
@@ -35,6 +38,8 @@ export interface TaskServiceOptions {
   fileRetentionDays?: number;
   /** @default 30 */
   leaseSeconds?: number;
+  /** The agent's address, ending in a slash. @default the one that each message's call names */
+  ownUrl?: string;
   outbound: OutboundPolicy;
   clock: Clock;
 }
@@ -65,6 +70,8 @@ export function createTaskService(settings: TaskServiceOptions): TaskService {
       outbound: policy,
       clock,
     },
+    journals: journalsAmongTasks(backend),
+    ownUrl: settings.ownUrl,
     pushSender: backend.pushSender ?? httpPushSender(outbound),
     checkUrl: (url, leniency) => outbound.check(url, leniency),
     log: taskLog,
@@ -129,6 +136,7 @@ export function createTaskService(settings: TaskServiceOptions): TaskService {
       listPushConfigs(engine, await readTask(engine, call.caller, request.taskId), request),
     deletePushConfig: async ({ taskId, id }, call) =>
       deleteWebhook(engine, (await readTask(engine, call.caller, taskId)).key, id),
+    receiveCallback: (secret, body) => receiveCallback(callbackInbox(engine), secret, body),
     wake(message, invocation) {
       const handled = handleWakeUp(engine, message, invocation);
       track(handled.catch(() => {}));

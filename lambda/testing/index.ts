@@ -26,3 +26,48 @@ export {
   type ScriptStep,
 } from './scripted-model.ts';
 export { checkSessionStore } from './session-store-contract.ts';
+export type { CrashMoment } from './journal-watch.ts';
+export { type TestResult, type TestTask, testTask, type TestTaskOptions } from './test-task.ts';
+export type { Agent } from '../agent/define-agent.ts';
+export type { AgentOptions, CardOptions, Extension, Skill } from '../agent/options.ts';
+export type { ContextPool, PooledInstance } from '../agent/pool.ts';
+export type { AgentToolOptions } from '../agent/tools/agent-tool.ts';
+export type { Artifact, Content, Metadata, Part } from '../core/content.ts';
+export type {
+  Awaitable,
+  Behavior,
+  Hooks,
+  Limits,
+  ToolCall,
+  ToolOutcome,
+} from '../core/contracts/behavior.ts';
+export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from '../core/contracts/invokable.ts';
+export type {
+  Answer,
+  Callback,
+  CallbackOptions,
+  DurableSteps,
+  SleepOptions,
+  StepContext,
+  StepOptions,
+} from '../core/contracts/steps.ts';
+export type {
+  AgentContext,
+  ApprovalRule,
+  DownstreamAgent,
+  Schema,
+  Tool,
+  ToolScope,
+  ToolSet,
+} from '../core/contracts/tool.ts';
+export type {
+  ArtifactUpdate,
+  Caller,
+  CallerMessage,
+  ReferencedTask,
+  SavedValues,
+  Turn,
+} from '../core/contracts/turn.ts';
+export type { Workspace, WorkspaceEntry } from '../core/contracts/workspace.ts';
+export type { ResultState, TaskState } from '../core/task-state.ts';
+export type { OutboundPolicy } from '../outbound/outbound.ts';

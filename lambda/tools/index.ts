@@ -56,3 +56,12 @@ export type { OutboundPolicy } from '../outbound/outbound.ts';
 export type { AgentCoreOptions } from './agentcore/client.ts';
 export type { SubAgentToolOptions } from './plans/plan-tool.ts';
 export type { SandboxToolOptions } from './sandbox-tool.ts';
+export type {
+  Answer,
+  Callback,
+  CallbackOptions,
+  DurableSteps,
+  SleepOptions,
+  StepContext,
+  StepOptions,
+} from '../core/contracts/steps.ts';

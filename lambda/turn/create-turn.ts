@@ -1,42 +1,28 @@
-import { checkParts, type Content, copyJson, encodePart, type Json, type Part } from '../core/content.ts';
-import type { ArtifactUpdate, SavedValues, Turn } from '../core/contracts/turn.ts';
+import { type Content, copyJson, type Json, type Part } from '../core/content.ts';
+import type { DurableSteps } from '../core/contracts/steps.ts';
+import type { SavedValues, Turn } from '../core/contracts/turn.ts';
 import type { Workspace } from '../core/contracts/workspace.ts';
-import { TurnEnded, willResume } from '../core/errors.ts';
-import { idOf } from '../core/keys.ts';
-import type { OptionNames } from '../core/known-options.ts';
-import { MAX_SAVED_VALUES_CHARACTERS, MAX_STATUS_BYTES } from '../core/limits.ts';
+import { TurnEnded } from '../core/errors.ts';
+import { MAX_ANSWER_CHARACTERS, MAX_SAVED_VALUES_CHARACTERS } from '../core/limits.ts';
 import { mayBeIgnored } from '../core/promises.ts';
-import { log } from '../telemetry/log.ts';
-import { warnOfUnknownFields } from '../telemetry/unknown-fields.ts';
+import { statusParts } from './pauses.ts';
+import { publish } from './publish.ts';
 import type { Call } from './session/session-data.ts';
-import { INTERNALS, type TurnInternals } from './turn-internals.ts';
+import { checkUsage } from './steps/call-output.ts';
+import { type CallSettings, DurableCall, type JournaledCall } from './steps/durable-call.ts';
+import { approve, ask } from './steps/questions.ts';
+import { step } from './steps/step.ts';
+import { callback, sleep } from './steps/waits.ts';
+import { INTERNALS, internalsOf, type TurnInternals } from './turn-internals.ts';
 import type { TurnRun } from './turn-run.ts';
 
-export interface CallScope {
-  call: Pick<Call, 'id' | 'checkpoint' | 'resumed'>;
-  signal: AbortSignal;
+export interface CallScope extends CallSettings {
+  call: JournaledCall & Pick<Call, 'checkpoint' | 'resumed'>;
   /** Where several pieces of code share the turn, and each has its own answer. */
   resumed?: () => boolean;
-  resumable?: boolean;
-  write?: (text: string) => void;
+  writesAnswer?: boolean;
   show?: (part: Part) => void;
 }
-
-const ARTIFACT_FIELDS: OptionNames<ArtifactUpdate> = {
-  parts: true,
-  artifactId: true,
-  append: true,
-  lastChunk: true,
-  name: true,
-  description: true,
-  metadata: true,
-  extensions: true,
-};
-
-/** The first pause, rejection or failure that was asked for on each turn. */
-const endings = new WeakMap<Turn, TurnEnded>();
-/** By the call's checkpoint, since a call's hooks may get a turn of their own. */
-const publishedCounts = new WeakMap<object, number>();
 
 const refuseWorkspace = (): Promise<never> =>
   Promise.reject(new Error('This server has no workspace. Remove `workspace: false` from its stack.'));
@@ -47,21 +33,17 @@ const NO_WORKSPACE: Workspace = {
   remove: refuseWorkspace,
 };
 
-function statusParts(content: Content): Part[] {
-  const parts = checkParts(content);
-  if (Buffer.byteLength(JSON.stringify(parts.map(encodePart))) > MAX_STATUS_BYTES) {
-    throw new RangeError(
-      `A status message holds at most ${MAX_STATUS_BYTES} bytes. Publish an artifact instead.`,
-    );
-  }
-  return parts;
+/** A wait beside this work lets it finish first. */
+function busy<Result>({ activity }: DurableCall, work: () => Promise<Result>): Promise<Result> {
+  return mayBeIgnored(() => activity.within(work));
 }
 
-function savedValues(values: Record<string, Json>, run: TurnRun, signal: AbortSignal): SavedValues {
+function savedValues(values: Record<string, Json>, call: DurableCall): SavedValues {
+  const { run, signal } = call;
   return {
     get: <Value>(key: string) => (Object.hasOwn(values, key) ? (copyJson(values[key]) as Value) : undefined),
     set: (key, value) =>
-      mayBeIgnored(async () => {
+      busy(call, async () => {
         signal.throwIfAborted();
         const before = JSON.stringify(values[key]);
         if (value === undefined) delete values[key];
@@ -85,67 +67,54 @@ function savedValues(values: Record<string, Json>, run: TurnRun, signal: AbortSi
   };
 }
 
-/** Runs users' code. If that paused or ended its task, this throws so too, even if the code caught it. */
-export async function heedEnding<Result>(turn: Turn, work: () => Result): Promise<Awaited<Result>> {
-  const caught = (): TurnEnded | undefined => {
-    const ending = endings.get(turn);
-    if (ending)
-      log.warn(
-        `Code caught what makes its task ${ending.state}, and ran on. The task is still ${ending.state}.`,
-      );
-    return ending;
+/** Runs users' code. If that paused, waited or ended its task, this throws so too, even if the code caught it. */
+export function heedEnding<Result>(turn: Turn, work: () => Result): Promise<Awaited<Result>> {
+  return internalsOf(turn).call.heed(turn, work);
+}
+
+export function checkAnswerLength(turn: Turn, length: number): void {
+  if (length > MAX_ANSWER_CHARACTERS)
+    turn.fail(
+      `The answer is over ${MAX_ANSWER_CHARACTERS} characters. The agent should publish it as a file.`,
+    );
+}
+
+function durableSteps(call: DurableCall): DurableSteps {
+  return {
+    step: (...given) => step(call, ...given) as never,
+    ask: (...given) => ask(call, ...given),
+    approve: (name, payload) => approve(call, name, payload),
+    sleep: (...given) => sleep(call, ...given),
+    callback: (...given) => callback(call, ...given) as never,
+    addUsage(given) {
+      const usage = checkUsage(given);
+      if (call.signal.aborted) return;
+      if (call.mayJournal()) call.output.addUsage(usage, call.activity.scope);
+      else call.run.budget.spend(usage);
+    },
   };
-  let result: Awaited<Result>;
-  try {
-    result = await work();
-  } catch (error) {
-    throw error === endings.get(turn) || willResume(error) ? error : (caught() ?? error);
-  }
-  const ending = caught();
-  if (ending) throw ending;
-  return result;
 }
 
 /** The `turn` that one tool call, hook or `execute` is given. */
-export function createTurn(
-  run: TurnRun,
-  { call, signal, resumed, resumable = false, write, show }: CallScope,
-): Turn {
+export function createTurn(run: TurnRun, scope: CallScope): Turn {
+  const { call, resumed, writesAnswer, show } = scope;
   const { request, channel, instance } = run;
   const { id: _, ...incoming } = request;
+  const durable = new DurableCall(run, scope);
+  const { signal, activity, output } = durable;
   const end =
     (state: TurnEnded['state']) =>
     (content: Content): never => {
-      const ending = new TurnEnded(state, statusParts(content));
-      if (!endings.has(turn)) endings.set(turn, ending);
-      throw ending;
+      throw activity.haltWith(new TurnEnded(state, statusParts(content)));
     };
   const only = (what: string) => (): never => {
     throw new TypeError(what);
   };
-  const nextArtifactId = (): string => {
-    const count = publishedCounts.get(call.checkpoint) ?? 0;
-    publishedCounts.set(call.checkpoint, count + 1);
-    return idOf(request.id, call.id, count);
-  };
-
-  const publish = async (update: ArtifactUpdate): Promise<string> => {
-    signal.throwIfAborted();
-    const { parts, append = false, lastChunk = true, name, description, metadata, extensions } = update;
-    warnOfUnknownFields('turn.publish', update, ARTIFACT_FIELDS);
-    if (
-      [update.artifactId, name, description].some((value) => value !== undefined && typeof value !== 'string')
-    ) {
-      throw new TypeError("An artifact's artifactId, name and description are strings.");
-    }
-    if (append && !update.artifactId)
-      throw new TypeError('To append, give the artifactId that publish returned.');
-    if (update.artifactId?.startsWith('answer-'))
-      throw new TypeError("Artifact ids that start with 'answer-' are reserved.");
-    const artifactId = update.artifactId || nextArtifactId();
-    const fields = copyJson({ name, description, metadata, extensions });
-    await channel.artifact({ artifactId, ...fields, parts: checkParts(parts) }, { append, lastChunk });
-    return artifactId;
+  const write = (text: string): void => {
+    if (signal.aborted) return;
+    if (typeof text !== 'string') throw new TypeError('turn.write takes a string.');
+    checkAnswerLength(turn, output.length + text.length);
+    output.write(text, activity.scope);
   };
 
   const internals: TurnInternals = {
@@ -157,11 +126,12 @@ export function createTurn(
     limits: instance.limits,
     outbound: run.outbound,
     run,
-    resumable,
+    call: durable,
   };
 
   const turn: Turn & { [INTERNALS]: TurnInternals } = {
     ...incoming,
+    ...durableSteps(durable),
     [INTERNALS]: internals,
     callId: call.id,
     get resumed() {
@@ -171,15 +141,20 @@ export function createTurn(
     get workspace() {
       return run.workspace() ?? NO_WORKSPACE;
     },
-    state: savedValues(run.session.data.state, run, signal),
-    checkpoint: savedValues(call.checkpoint, run, signal),
+    state: savedValues(run.session.data.state, durable),
+    checkpoint: savedValues(call.checkpoint, durable),
     progress: (content) =>
-      mayBeIgnored(async () => {
+      busy(durable, async () => {
         signal.throwIfAborted();
-        await channel.progress(statusParts(content));
+        const parts = statusParts(content);
+        if (durable.mayHaveRun) await durable.load();
+        // The caller has heard it, perhaps days ago.
+        if (!durable.isCatchingUp) await channel.progress(parts);
       }),
-    publish: (update) => mayBeIgnored(() => publish(update)),
-    write: write ?? only('turn.write is for execute. A tool returns its result, or calls turn.progress.'),
+    publish: (update) => busy(durable, () => publish(durable, update)),
+    write: writesAnswer
+      ? write
+      : only('turn.write is for execute. A tool returns its result, or calls turn.progress.'),
     show: show ?? only('turn.show is for tools. To give the caller a file, call turn.publish.'),
     askForInput: end('input-required'),
     askForCredentials: end('auth-required'),

@@ -1,15 +1,39 @@
 // Calls that wait for the caller: what the caller is asked, and what the answer means.
-import { type EncodedPart, encodePart, type Json } from '../core/content.ts';
+import {
+  checkParts,
+  type Content,
+  type EncodedPart,
+  encodePart,
+  type Json,
+  type Part,
+} from '../core/content.ts';
 import type { CallerMessage } from '../core/contracts/turn.ts';
 import { TurnEnded } from '../core/errors.ts';
-import type { Call, Outcome, Stage } from './session/session-data.ts';
+import { MAX_STATUS_BYTES } from '../core/limits.ts';
+import type { Asked, Call, Outcome, Stage } from './session/session-data.ts';
 
 // Only marks that cannot change the meaning: `\W` would let in other scripts' words, such as the "not" of 不ok.
 const YES = /^[\s"'“”‘’*]*(yes|y|ok|okay|approve|approved)[\s"'“”‘’*.,!。！]*$/i;
 const NO = /^\W*(no|n|deny|denied|decline|declined|reject|rejected)\b/i;
 
-export function isPause(error: unknown): error is TurnEnded {
-  return error instanceof TurnEnded && (error.state === 'input-required' || error.state === 'auth-required');
+/** The pause of `turn.ask` or `turn.approve`, whose answer goes to the journal. */
+export class Question extends TurnEnded {
+  readonly asked: Asked;
+
+  constructor(parts: Part[], asked: Asked) {
+    super('input-required', parts);
+    this.asked = asked;
+  }
+}
+
+export function statusParts(content: Content): Part[] {
+  const parts = checkParts(content);
+  if (Buffer.byteLength(JSON.stringify(parts.map(encodePart))) > MAX_STATUS_BYTES) {
+    throw new RangeError(
+      `A status message holds at most ${MAX_STATUS_BYTES} bytes. Publish an artifact instead.`,
+    );
+  }
+  return parts;
 }
 
 const STAGES: Stage[] = [
@@ -31,9 +55,23 @@ export function isCallResumedAt(stage: Stage, { resumed = false, pausedIn = 'run
   return resumed && isResumedAt(stage, pausedIn);
 }
 
-export function pauseCall(call: Call, { state, parts }: TurnEnded): void {
+export function pauseCall(call: Call, question: TurnEnded): void {
+  const { state, parts } = question;
   call.status = 'paused';
+  call.asked = question instanceof Question ? question.asked : undefined;
+  // After `askForInput` the code gets a new message, so what it does outside its steps is new too.
+  if (!call.asked) {
+    delete call.origin;
+    delete call.usage?.own;
+  }
   call.pause = { kind: state === 'auth-required' ? 'auth' : 'input', parts: parts.map(encodePart) };
+}
+
+/** Takes up a call whose own question has been answered. */
+export function resumeCall(call: Call): Call {
+  delete call.pause;
+  if (!call.asked) call.resumed = true;
+  return call;
 }
 
 export function pauseForApproval(call: Call): void {
@@ -52,9 +90,11 @@ export function waitingNote({ pause, held }: Call): string {
 
 export function questionOf(paused: Call[]): Pick<Outcome, 'state' | 'message'> {
   const message: EncodedPart[] = paused.flatMap((call) => call.pause?.parts ?? []);
-  const approvals = paused
-    .filter((call) => call.pause?.kind === 'approval')
-    .map((call) => ({ id: call.id, tool: call.name, input: keptInput(call) }));
+  const approvals = paused.flatMap((call) =>
+    call.pause?.kind === 'approval'
+      ? { id: call.id, tool: call.name, input: keptInput(call) }
+      : (call.asked?.approval ?? []),
+  );
   if (approvals.length > 0) message.push({ data: { approvals }, mediaType: 'application/json' });
   return {
     state: paused.some((call) => call.pause?.kind === 'auth') ? 'auth-required' : 'input-required',
@@ -63,7 +103,7 @@ export function questionOf(paused: Call[]): Pick<Outcome, 'state' | 'message'> {
 }
 
 /** Undefined when the message decides nothing about this call. A data part overrules any text. */
-export function approvalIn({ parts, text }: CallerMessage, call: Call): boolean | undefined {
+export function approvalIn({ parts, text }: CallerMessage, call: { id: string }): boolean | undefined {
   const decisions = parts.flatMap(
     ({ data }) => (data as { approvals?: Json } | null | undefined)?.approvals ?? [],
   );

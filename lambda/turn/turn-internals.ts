@@ -3,6 +3,7 @@ import type { Model } from '../core/contracts/model.ts';
 import type { Tool } from '../core/contracts/tool.ts';
 import type { Turn } from '../core/contracts/turn.ts';
 import type { OutboundPolicy } from '../outbound/outbound.ts';
+import type { DurableCall } from './steps/durable-call.ts';
 import type { TurnRun } from './turn-run.ts';
 
 export const INTERNALS = Symbol.for('a2a-cdk.host');
@@ -15,8 +16,7 @@ export interface TurnInternals {
   readonly limits: Limits;
   readonly outbound: OutboundPolicy;
   readonly run: TurnRun;
-  /** Whether the call runs again after a hand-over, so that a sub-agent may stop between its steps. */
-  readonly resumable: boolean;
+  readonly call: DurableCall;
 }
 
 export function internalsOf(turn: Turn): TurnInternals {

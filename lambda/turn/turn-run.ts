@@ -10,6 +10,7 @@ import type { OutboundPolicy } from '../outbound/outbound.ts';
 import type { Budget } from './budget.ts';
 import type { Session } from './session/session.ts';
 import type { TurnCheckpoint } from './session/session-data.ts';
+import type { JournalHost } from './steps/journal-host.ts';
 
 export interface TurnRequest extends CallerMessage {
   /** The same on every run of this turn. */
@@ -19,14 +20,25 @@ export interface TurnRequest extends CallerMessage {
   readonly referencedTasks: ReferencedTask[];
 }
 
+export interface ArtifactChunk {
+  append: boolean;
+  lastChunk: boolean;
+  /** Names a chunk that a rerun may give again. It is dropped if its artifact has it already. */
+  once?: string;
+}
+
 /** Where a turn's output goes. */
 export interface TurnChannel {
   readonly signal: AbortSignal;
+  /** False only where this turn is known never to have started. */
+  readonly isRerun: boolean;
+  /** Throws if another runner may have the turn by now. */
+  assertOwner?(): void;
   text(text: string): void;
   /** Withdraws the text so far, in favour of this. */
   replaceText(text: string): void;
   progress(parts: Part[]): Promise<void>;
-  artifact(artifact: Artifact, chunk: { append: boolean; lastChunk: boolean }): Promise<void>;
+  artifact(artifact: Artifact, chunk: ArtifactChunk): Promise<void>;
   /** True when another step should be left to a fresh invocation. */
   timeIsShort(): boolean;
   /** True when work this long would be cut short here, and a fresh invocation has more room for it. */
@@ -59,6 +71,10 @@ export interface TurnRun {
   readonly budget: Budget;
   readonly clock: Clock;
   readonly outbound: OutboundPolicy;
+  readonly host: JournalHost;
+  readonly isRerun: boolean;
+  /** Ends the run with this reason, whatever users' code does. */
+  readonly stop: (reason: unknown) => void;
   /** How many local agents are above this one. */
   readonly depth: number;
   /** Notes that work has been saved. Such a run costs no try if it is cut short. */

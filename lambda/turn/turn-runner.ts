@@ -3,6 +3,7 @@ import type { SessionStore } from '../core/contracts/session-store.ts';
 import type { Workspaces } from '../core/contracts/workspace.ts';
 import type { OutboundPolicy } from '../outbound/outbound.ts';
 import type { Outcome } from './session/session-data.ts';
+import type { JournalHost } from './steps/journal-host.ts';
 import type { TurnChannel, TurnRequest, TurnRun } from './turn-run.ts';
 
 /** Where a turn's state lives. */
@@ -20,7 +21,8 @@ export interface TurnEnvironment {
 export interface OpenTurn {
   /** The text of the steps that an earlier runner finished. */
   readonly savedAnswer: string;
-  run(channel: TurnChannel): Promise<Outcome>;
+  /** Rejects with `TurnWaits` once the turn has been set aside to wait. */
+  run(channel: TurnChannel, host: JournalHost): Promise<Outcome>;
   /** Whether the run has saved work that the next need not do again. */
   hasAdvanced(): boolean;
   /** Tells the calls that the task left running or paused that it was canceled. */

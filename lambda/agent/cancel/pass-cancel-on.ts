@@ -1,6 +1,6 @@
 // A canceled task may have left work running or paused elsewhere. Its calls' checkpoints say where.
 import type { Invokable } from '../../core/contracts/invokable.ts';
-import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
+import { durableClients, remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
 import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
 import { nestedSessionKey } from '../../core/keys.ts';
 import { CALL_FORMAT } from '../../executors/delegation/delegate.ts';
@@ -22,10 +22,14 @@ export async function passCancelOn(
   context: AgentContext,
 ): Promise<void> {
   canceling.set(context, { place, tools: instance.tools });
-  const calls = [data.turn, ...data.paused, ...(data.abandoned ?? [])]
+  const calls = [data.turn, ...data.paused, ...(data.sleeping ?? []), ...(data.abandoned ?? [])]
     .flatMap((owner) => (owner?.taskId === context.taskId ? owner.calls : []))
     .filter(({ status }) => status !== 'done');
   await callEach(place.clock, 'onCancel', calls, (call) => instance.executor.cancel(call, context));
+  const remoteTasks = calls.flatMap((call) => Object.entries(call.remoteTasks ?? {}));
+  await callEach(place.clock, 'Canceling a remote task', remoteTasks, ([taskId, client]) =>
+    durableClients.get(client)?.cancel(taskId),
+  );
 }
 
 /** For an `onCancel`, given its context: passes the cancel on to a local agent's task, by default its latest. */
@@ -45,7 +49,10 @@ export async function cancelLocalTask(
       store: instance.sessionStore ?? place.store,
       key,
     });
-    const taskId = task.taskId ?? session.data.turn?.taskId;
+    const { sleeping, turn } = session.data;
+    // While this one sleeps, the latest turn may be another task's.
+    const taskId =
+      task.taskId ?? (sleeping?.findLast((each) => each.parentTaskId === parent.taskId) ?? turn)?.taskId;
     if (taskId) await passCancelOn(instance, session, { ...parent, contextId, taskId });
   } finally {
     await instance.close();

@@ -8,15 +8,18 @@ import {
 } from '../../core/content.ts';
 import type { AgentResult } from '../../core/contracts/invokable.ts';
 import { fromStore } from '../../core/errors.ts';
+import { keyOf } from '../../core/keys.ts';
 import { MAX_RESULT_ARTIFACTS, MAX_RESULT_BYTES } from '../../core/limits.ts';
 import { asStored, recordFormat } from '../../core/record-format.ts';
 import { saveRecord } from '../../turn/session/session.ts';
 import type { Outcome } from '../../turn/session/session-data.ts';
-import type { TurnRequest } from '../../turn/turn-run.ts';
+import type { ArtifactChunk, TurnRequest } from '../../turn/turn-run.ts';
 import type { TurnEnvironment } from '../../turn/turn-runner.ts';
 
 interface ResultRecord {
   artifacts: (Omit<Artifact, 'parts'> & { parts: EncodedPart[] })[];
+  /** By artifact, the `once` of each chunk that was appended to it. */
+  appended?: Record<string, string[]>;
   outcome?: Outcome;
 }
 
@@ -25,7 +28,7 @@ const RESULT_FORMAT = recordFormat<ResultRecord>('result', { readers: { 1: asSto
 /** What a turn with no task log has produced. Where it is stored, a repeated call finds it. */
 export class InvokeResult {
   readonly #request: TurnRequest;
-  readonly #environment: TurnEnvironment | undefined;
+  #environment: TurnEnvironment | undefined;
   #record: ResultRecord = { artifacts: [] };
   #version: string | undefined;
   #publishedBytes = 0;
@@ -49,11 +52,18 @@ export class InvokeResult {
     return this.#record.outcome;
   }
 
-  async addArtifact(
-    artifact: Artifact,
-    { append, lastChunk }: { append: boolean; lastChunk: boolean },
-  ): Promise<void> {
+  /** Stores the result from now on, for a call that has turned out to need it. */
+  async keepIn(environment: TurnEnvironment): Promise<void> {
+    this.#environment = environment;
+    if (this.#record.artifacts.length > 0) await this.#save();
+  }
+
+  /** Resolves to false for a chunk that it has already. */
+  async addArtifact(artifact: Artifact, { append, lastChunk, once }: ArtifactChunk): Promise<boolean> {
     const { artifacts } = this.#record;
+    const appendedKey = keyOf(artifact.artifactId);
+    const appended = (append && this.#record.appended?.[appendedKey]) || [];
+    if (once && appended.includes(once)) return false;
     const parts = artifact.parts.map(encodePart);
     const index = artifacts.findIndex(({ artifactId }) => artifactId === artifact.artifactId);
     const bytes = this.#publishedBytes + Buffer.byteLength(JSON.stringify(parts));
@@ -68,8 +78,10 @@ export class InvokeResult {
     this.#publishedBytes = bytes;
     const earlier = append ? artifacts[index] : undefined;
     artifacts[index < 0 ? artifacts.length : index] = withChunk(earlier, { ...artifact, parts });
-    // Saving each chunk would write the ones before it again.
-    if (lastChunk) await this.#save();
+    if (once) (this.#record.appended ??= {})[appendedKey] = append ? [...appended, once] : [];
+    // Saving each chunk would write the ones before it again. A journal's reruns skip chunks, so it has no choice.
+    if (lastChunk || once) await this.#save();
+    return true;
   }
 
   finish(outcome: Outcome): Promise<void> {

@@ -16,15 +16,17 @@ import { TurnStopped, willResume } from '../../core/errors.ts';
 import { inOrder } from '../../core/in-order.ts';
 import { contextKeyOf, idOf, keyOf, nestedSessionKey } from '../../core/keys.ts';
 import { MAX_NESTING } from '../../core/limits.ts';
-import { type TaskState, wireState } from '../../core/task-state.ts';
+import { wireState } from '../../core/task-state.ts';
 import { narrowPolicy } from '../../outbound/outbound.ts';
 import { setTaskState } from '../../telemetry/spans.ts';
 import { inAgentSpan } from '../../turn/agent-span.ts';
+import { waitAsPartOf } from '../../turn/steps/waits.ts';
 import { internalsOf } from '../../turn/turn-internals.ts';
-import type { TurnChannel, TurnRequest, TurnRun } from '../../turn/turn-run.ts';
+import type { TurnRequest, TurnRun } from '../../turn/turn-run.ts';
 import type { TurnEnvironment, TurnRunner } from '../../turn/turn-runner.ts';
 import type { AgentOptions } from '../options.ts';
-import { InvokeResult } from './invoke-result.ts';
+import { identify, InvokedTurn } from './invoked-turn.ts';
+import type { Standalone } from './standalone-waits.ts';
 
 const LOCAL_CALLER = { id: 'local', claims: {} };
 
@@ -47,13 +49,36 @@ async function unlessLeftUnfinished<Result>(
   }
 }
 
+export function requestOf(agentName: string, input: Content, options: InvokeOptions): TurnRequest {
+  const { parent, taskId, messageId = randomUUID() } = options;
+  const parts = checkParts(input);
+  const contextId = options.contextId ?? (taskId ? undefined : idOf('context', messageId));
+  if (!contextId) throw new Error(`No task ${taskId} is paused in this process. Give its contextId too.`);
+  const caller = parent?.caller ?? options.caller ?? LOCAL_CALLER;
+  const id = keyOf(contextId, taskId ?? '', messageId, JSON.stringify(parts.map(encodePart)));
+  return {
+    id,
+    messageId,
+    text: textOf(parts),
+    parts,
+    metadata: { ...parent?.metadata, ...options.metadata },
+    contextId,
+    contextKey: parent?.contextKey ?? contextKeyOf(agentName, caller.id, contextId),
+    taskId: taskId ?? idOf('task', id),
+    caller,
+    acceptedOutputModes: [],
+    extensions: [],
+    referencedTasks: [],
+  };
+}
+
 export class Invoker {
   readonly #options: AgentOptions;
   readonly #runner: TurnRunner;
-  readonly #standalone: () => TurnEnvironment;
+  readonly #standalone: () => Standalone;
   readonly #contextsOfPausedTasks = new Map<string, string>();
 
-  constructor(options: AgentOptions, runner: TurnRunner, standalone: () => TurnEnvironment) {
+  constructor(options: AgentOptions, runner: TurnRunner, standalone: () => Standalone) {
     this.#options = options;
     this.#runner = runner;
     this.#standalone = standalone;
@@ -72,7 +97,10 @@ export class Invoker {
     ];
     const source = new EventEmitter();
     const events = on(source, 'event', { close: ['end'] }) as AsyncIterable<[AgentEvent]>;
-    const call = this.#call(input, options, stop.signal, (event) => source.emit('event', event));
+    const start = (): Promise<AgentResult> =>
+      this.#call(input, options, stop.signal, (event) => source.emit('event', event));
+    // A wait of the parent lets this call go as far as it can.
+    const call = parent ? internalsOf(parent).call.activity.within(start) : start();
     void Promise.allSettled([call]).then(() => source.emit('end'));
     try {
       for await (const [event] of events) yield event;
@@ -93,7 +121,10 @@ export class Invoker {
     signal: AbortSignal,
     emit: (event: AgentEvent) => void,
   ): Promise<AgentResult> {
-    const request = this.#requestOf(input, options);
+    const parent = options.parent && internalsOf(options.parent).call;
+    const { request, isRepeatable, remember } = await identify(this.#options.name, options, (messageId) =>
+      this.#requestOf(input, { ...options, messageId }),
+    );
     const { contextId, taskId } = request;
     const direct = options.taskId ? undefined : await this.#options.directReply?.(request);
     if (direct !== undefined) {
@@ -101,91 +132,48 @@ export class Invoker {
       return { state: 'completed', text: textOf(parts), parts, artifacts: [], contextId };
     }
     const environment = this.#environmentOf(request, options);
+    const host = parent?.run.host ?? this.#standalone().hostFor(taskId);
+    const turn = new InvokedTurn({
+      runner: this.#runner,
+      request,
+      environment,
+      host,
+      parent,
+      isRepeatable,
+      remember,
+      signal,
+      emit,
+    });
     const key = environment.nested?.sessionKey ?? request.contextKey;
-    const result = await inOrder(`turns/${key}`, signal, () =>
-      inAgentSpan(this.#options.name, request, async (span) => {
-        const finished = await unlessLeftUnfinished(environment.nested, () =>
-          this.#run(request, environment, options, signal, emit),
+    let result: AgentResult | undefined;
+    try {
+      for (;;) {
+        const outcome = await inOrder(`turns/${key}`, signal, () =>
+          inAgentSpan(this.#options.name, request, async (span) => {
+            const ended = await unlessLeftUnfinished(environment.nested, () => turn.run());
+            setTaskState(span, wireState('state' in ended ? ended.state : 'working'));
+            return ended;
+          }),
         );
-        setTaskState(span, wireState(finished.state));
-        return finished;
-      }),
-    );
-    if (result.state.endsWith('-required') && !options.parent)
-      this.#contextsOfPausedTasks.set(taskId, contextId);
-    else this.#contextsOfPausedTasks.delete(taskId);
-    return result;
-  }
-
-  async #run(
-    request: TurnRequest,
-    environment: TurnEnvironment,
-    options: InvokeOptions,
-    signal: AbortSignal,
-    emit: (event: AgentEvent) => void,
-  ): Promise<AgentResult> {
-    const { taskId, contextId } = request;
-    const status = (state: TaskState, text: string): void =>
-      emit({ type: 'status', state, text, taskId, contextId });
-    const internals = options.parent && internalsOf(options.parent);
-    const resumedBy = options.messageId && internals?.resumable ? internals.run.channel : undefined;
-    // Only a call that names its message can be repeated, or resumed after a hand-over.
-    const result = await InvokeResult.open(request, options.messageId ? environment : undefined);
-    if (!result.outcome) {
-      const turn = await this.#runner.open(request, environment);
-      const channel: TurnChannel = {
-        signal,
-        text: (text) => emit({ type: 'text', text, replace: false }),
-        replaceText: (text) => emit({ type: 'text', text, replace: true }),
-        progress: async (parts) => status('working', textOf(parts)),
-        async artifact(artifact, chunk) {
-          await result.addArtifact(artifact, chunk);
-          emit({ type: 'artifact', artifact, append: chunk.append });
-        },
-        timeIsShort: () => resumedBy?.timeIsShort() ?? false,
-        fitsBetterLater: (ms) => resumedBy?.fitsBetterLater(ms) ?? false,
-        onAdvance: resumedBy && internals?.run.noteAdvance,
-      };
-      try {
-        status('working', '');
-        if (turn.savedAnswer) channel.text(turn.savedAnswer);
-        await result.finish(await turn.run(channel));
-        channel.onAdvance?.();
-      } finally {
-        await turn.release();
+        if ('state' in outcome) return (result = outcome);
+        // The context is free meanwhile.
+        await (parent ? waitAsPartOf(parent, outcome, signal) : this.#standalone().waitOut(outcome, signal));
       }
+    } finally {
+      const isPaused = result?.state.endsWith('-required');
+      if (isPaused && !parent) this.#contextsOfPausedTasks.set(taskId, contextId);
+      else if (result) this.#contextsOfPausedTasks.delete(taskId);
+      if (!isPaused && !parent) this.#standalone().ended(taskId);
     }
-    const finished = result.toResult();
-    status(finished.state, finished.state === 'completed' ? (finished.note ?? '') : finished.text);
-    return finished;
   }
 
   #requestOf(input: Content, options: InvokeOptions): TurnRequest {
-    const { parent, taskId, messageId = randomUUID() } = options;
-    const parts = checkParts(input);
-    const contextId =
-      options.contextId ?? (taskId ? this.#contextsOfPausedTasks.get(taskId) : idOf('context', messageId));
-    if (!contextId) throw new Error(`No task ${taskId} is paused in this process. Give its contextId too.`);
-    const caller = parent?.caller ?? options.caller ?? LOCAL_CALLER;
-    const id = keyOf(contextId, taskId ?? '', messageId, JSON.stringify(parts.map(encodePart)));
-    return {
-      id,
-      messageId,
-      text: textOf(parts),
-      parts,
-      metadata: { ...parent?.metadata, ...options.metadata },
-      contextId,
-      contextKey: parent?.contextKey ?? contextKeyOf(this.#options.name, caller.id, contextId),
-      taskId: taskId ?? idOf('task', id),
-      caller,
-      acceptedOutputModes: [],
-      extensions: [],
-      referencedTasks: [],
-    };
+    const contextId = options.contextId ?? this.#contextsOfPausedTasks.get(options.taskId ?? '');
+    return requestOf(this.#options.name, input, { ...options, contextId });
   }
 
   #environmentOf({ contextId, contextKey }: TurnRequest, { parent }: InvokeOptions): TurnEnvironment {
-    if (!parent) return this.#standalone();
+    if (!parent) return this.#standalone().environment;
     const { run } = internalsOf(parent);
     if (run.depth >= MAX_NESTING)
       throw new Error(`Local agents may call each other ${MAX_NESTING} deep, and no deeper.`);

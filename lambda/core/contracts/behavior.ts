@@ -60,7 +60,7 @@ export interface Behavior {
   model?: string | Model;
   /** The tools that the model may call. @default none */
   tools?: (Tool | ToolSet)[];
-  /** Answers without a model. After a crash it runs again: see `turn.checkpoint`. */
+  /** Answers without a model. After a crash it runs again: see `turn.step`. */
   execute?: (turn: Turn) => Awaitable<Content | void>;
   /** Runs at least once, on any instance, with the checkpoint of `execute` when its task is canceled. */
   onCancel?(checkpoint: Record<string, Json>, context: AgentContext): Awaitable<void>;

@@ -5,6 +5,8 @@ import type { DownstreamAgent } from './tool.ts';
 /** What a caller that can crash needs from an agent whose tasks live on another server. */
 export interface RemoteTasks {
   readonly timeoutSeconds: number;
+  /** Then `send` finds its own task again, in the parent's journal. */
+  readonly isDurable: boolean;
   /** With `repeated`, the message may have been sent before. An answer to a task that moved on is dropped. */
   send(input: Content, options: InvokeOptions & { repeated: boolean }): AsyncIterable<AgentEvent>;
   /** An abort only stops listening. */
@@ -21,4 +23,16 @@ export const REMOTE_TASKS: unique symbol = Symbol.for('a2a-cdk.remoteTasks');
 
 export function remoteTasksOf(agent: Invokable): RemoteTasks | undefined {
   return (agent as { [REMOTE_TASKS]?: RemoteTasks })[REMOTE_TASKS];
+}
+
+/** The `durable` clients of this process, by name or endpoint. A canceled `execute` has no other way to its client. */
+export const durableClients = new Map<string, Pick<RemoteTasks, 'cancel'>>();
+
+const MAX_DURABLE_CLIENTS = 1000;
+
+export function addDurableClient(name: string, client: RemoteTasks): void {
+  durableClients.delete(name);
+  durableClients.set(name, client);
+  // Code may make a client for each call. The oldest goes.
+  if (durableClients.size > MAX_DURABLE_CLIENTS) durableClients.delete(durableClients.keys().next().value!);
 }

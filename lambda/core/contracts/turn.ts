@@ -1,5 +1,6 @@
 import type { Artifact, Content, Json, Metadata, Part } from '../content.ts';
 import type { TaskState } from '../task-state.ts';
+import type { DurableSteps } from './steps.ts';
 import type { Workspace } from './workspace.ts';
 
 /** Who sent a request, as the authenticator established it. */
@@ -61,19 +62,20 @@ export interface CallerMessage {
 }
 
 /** One message to a task, as a tool or `execute` sees it. */
-export interface Turn extends CallerMessage {
+export interface Turn extends CallerMessage, DurableSteps {
   /** The task's id, as the caller knows it. */
   readonly taskId: string;
   /** A hash of server, caller and contextId. Key stored state by this: two callers can share a contextId. */
   readonly contextKey: string;
   /** Names this tool call or `execute` run, and survives a crash or a pause. Use it as an idempotency key. */
   readonly callId: string;
-  /** True when this call paused the task earlier, and the message is the caller's answer. */
+  /** True after this call's `askForInput` or `askForCredentials`, when the message is the caller's answer. */
   readonly resumed: boolean;
   /** The caller's own tasks that the message names in `referenceTaskIds`. */
   readonly referencedTasks: ReferencedTask[];
   /**
-   * Aborts on a cancel, a time limit or a takeover by another instance. Outside a tool call, also when the turn ends.
+   * Aborts on a cancel, a time limit, a takeover by another instance, or when a journaled call pauses or waits.
+   * Outside a tool call, also when the turn ends.
    */
   readonly signal: AbortSignal;
   /** The context's own files, which last from turn to turn. */

@@ -4,7 +4,7 @@ import type { Content, Part } from '../../core/content.ts';
 import type { AgentEvent, AgentResult, Invokable } from '../../core/contracts/invokable.ts';
 import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
-import { willResume } from '../../core/errors.ts';
+import { isSuspension } from '../../core/errors.ts';
 import { idOf } from '../../core/keys.ts';
 import { asStored, recordFormat, type Stamped } from '../../core/record-format.ts';
 import { internalsOf } from '../../turn/turn-internals.ts';
@@ -20,6 +20,8 @@ export interface Question {
 export interface CallRecord {
   contextId?: string;
   taskId?: string;
+  /** The id of the message that a durable client has sent, by which that finds its task again. */
+  sent?: string;
   /** Set while the other agent waits. `after` is the key of the caller's message that led to the question. */
   question?: Question & { after: string };
 }
@@ -89,7 +91,8 @@ export async function delegate(call: Delegation): Promise<AgentResult | Question
       }
       if (event.type !== 'status' || isQuestion({ state: event.state })) continue;
       if (remote && (!record.taskId || record.question)) {
-        record = { contextId: event.contextId, taskId: event.taskId };
+        const sent = remote.isDurable ? messageIdOf(call, record) : undefined;
+        record = { contextId: event.contextId, taskId: event.taskId, sent };
         await Promise.all([call.save(CALL_FORMAT.stamp(record)), remember(event.contextId)]);
       }
       if (event.state === 'working' && event.text) progress.add(event.text);
@@ -97,20 +100,25 @@ export async function delegate(call: Delegation): Promise<AgentResult | Question
     throw new Error(`${agent.name} ended without a result.`);
   } catch (error) {
     // Unless the turn will be resumed, nobody comes back for this task.
-    if (record.taskId && !willResume(error) && !willResume(call.signal.reason))
+    if (record.taskId && !isSuspension(error) && !isSuspension(call.signal.reason))
       await remote?.cancel(record.taskId).catch(() => {});
     throw error;
   }
 }
 
-function open(call: Delegation, { contextId, taskId, question }: CallRecord): AsyncIterable<AgentEvent> {
+function messageIdOf({ turn, id }: Delegation, { question, sent }: CallRecord): string {
+  const answer = question ? [question.after, messageKey(turn)] : [];
+  return sent ?? idOf(turn.contextKey, turn.taskId, id, ...answer);
+}
+
+function open(call: Delegation, record: CallRecord): AsyncIterable<AgentEvent> {
+  const { contextId, taskId, question, sent } = record;
   const { agent, turn, signal } = call;
   const remote = remoteTasksOf(agent);
-  if (remote && taskId && !question) return remote.reattach(taskId, signal);
+  if (remote && taskId && !question && !(sent && remote.isDurable)) return remote.reattach(taskId, signal);
 
   const input = question ? turn.parts : call.input;
-  const answer = question ? [question.after, messageKey(turn)] : [];
-  const messageId = idOf(turn.contextKey, turn.taskId, call.id, ...answer);
+  const messageId = messageIdOf(call, record);
   const options = { parent: turn, signal, contextId, taskId, messageId, metadata: nextCallDepth(turn) };
   return remote
     ? remote.send(input, { ...options, repeated: Boolean(call.saved) })

@@ -48,6 +48,8 @@ export async function scheduleNodes(run: GraphRun): Promise<void> {
   const active = new Set<Promise<void>>();
   const halt = new AbortController();
   const errors: unknown[] = [];
+  // A node that waits lets the others finish, and start those that follow them.
+  const { activity } = internalsOf(turn).call;
 
   async function advance(node: GraphNode): Promise<void> {
     if (unended.size < toRun && internalsOf(turn).run.channel.timeIsShort())
@@ -65,7 +67,8 @@ export async function scheduleNodes(run: GraphRun): Promise<void> {
       if (active.size >= run.concurrency || errors.length > 0 || turn.signal.aborted) break;
       if (edges.some(({ from, to }) => to === node.id && unended.has(from))) continue;
       waiting.delete(node);
-      const step: Promise<void> = advance(node)
+      const step: Promise<void> = activity
+        .within(() => advance(node))
         .catch((error: unknown) => {
           errors.push(error);
           halt.abort(error);

@@ -3,7 +3,7 @@ import { keyOf } from '../../core/keys.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
 import { shorten } from '../../core/text.ts';
 import { errorResult, startsExchange, textBlock } from '../../models/history.ts';
-import { approvalIn } from '../../turn/pauses.ts';
+import { approvalIn, resumeCall } from '../../turn/pauses.ts';
 import type { Call, SavedMessage, SessionData } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 import { saveContent } from './save-content.ts';
@@ -12,6 +12,7 @@ import { NOT_RUN, noteWaiting } from './tool-calls/results.ts';
 import { settleFailed } from './tool-calls/settle.ts';
 import { trimHistory } from './trim-history.ts';
 
+const MAX_QUOTED_CHARACTERS = 2000;
 const DECLINED = 'Not run: the caller declined this call.';
 
 async function callerContent(run: TurnRun): Promise<SavedMessage['content']> {
@@ -40,6 +41,35 @@ export async function openExchange(run: TurnRun, isSecret: boolean): Promise<voi
   session.data.messages.push({ role: 'user', content });
 }
 
+/** A call's result must follow it, and other turns have come between. So the calls are made again, under new ids. */
+function repeatCalls({ request, session }: TurnRun, calls: Call[], note: string): void {
+  for (const call of calls) call.blockId = `call_${keyOf(request.id, call.id, call.blockId).slice(0, 24)}`;
+  session.data.messages.push(
+    { role: 'user', content: [textBlock(`[${note}]`)] },
+    {
+      role: 'assistant',
+      content: calls.map(({ blockId, name, input }) => ({ type: 'tool-call', id: blockId, name, input })),
+    },
+    { role: 'user', content: calls.map(({ blockId }) => errorResult(blockId, NOT_RUN)) },
+  );
+}
+
+/** Brings the calls of a turn that has waited to the end of the history, with its request, which may be gone from that. */
+export function rejoinExchange(run: TurnRun): void {
+  const { checkpoint, session, request } = run;
+  trimHistory(run);
+  checkpoint.firstMessage = session.data.messages.length;
+  checkpoint.calls = checkpoint.calls.filter(({ status }) => status !== 'done');
+  const quoted = checkpoint.isSecret
+    ? ''
+    : ` Its message was: ${shorten(request.text, MAX_QUOTED_CHARACTERS)}`;
+  repeatCalls(
+    run,
+    checkpoint.calls,
+    `An earlier request goes on, since its calls have finished waiting.${quoted}`,
+  );
+}
+
 /** Puts the paused calls back at the end of the history, and applies the caller's answer to them. */
 export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: boolean): Promise<void> {
   const { request, checkpoint } = run;
@@ -48,20 +78,8 @@ export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: bool
   const stillLast = calls.every(({ blockId }) =>
     messages.at(-1)?.content.some((block) => block.type === 'tool-result' && block.id === blockId),
   );
-  if (!stillLast) {
-    for (const call of calls) call.blockId = `call_${keyOf(request.id, call.id).slice(0, 24)}`;
-    messages.push(
-      {
-        role: 'user',
-        content: [textBlock('[The caller returns to an earlier task, which was waiting for an answer.]')],
-      },
-      {
-        role: 'assistant',
-        content: calls.map(({ blockId, name, input }) => ({ type: 'tool-call', id: blockId, name, input })),
-      },
-      { role: 'user', content: calls.map(({ blockId }) => errorResult(blockId, NOT_RUN)) },
-    );
-  }
+  if (!stillLast)
+    repeatCalls(run, calls, 'The caller returns to an earlier task, which was waiting for an answer.');
   messages.at(-1)?.content.push(...answer);
   checkpoint.firstMessage = Math.max(0, messages.findLastIndex(startsExchange));
   checkpoint.calls = calls;
@@ -73,8 +91,9 @@ export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: bool
       noteWaiting(run, call);
       continue;
     }
-    delete call.pause;
-    if (approved) Object.assign(call, { status: 'new' }, isApproval ? { approved } : { resumed: true });
+    if (isApproval) delete call.pause;
+    if (approved)
+      Object.assign(isApproval ? Object.assign(call, { approved }) : resumeCall(call), { status: 'new' });
     else endWithoutRunning(run, call, await settleFailed(run, call, 'not-run', new Error(DECLINED)));
   }
 }

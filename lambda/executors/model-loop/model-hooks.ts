@@ -2,6 +2,7 @@
 import { textOf } from '../../core/content.ts';
 import type { ModelReply, ModelRequest } from '../../core/contracts/model.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { isPause } from '../../core/errors.ts';
 import { idOf } from '../../core/keys.ts';
 import type { OptionNames } from '../../core/known-options.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
@@ -10,7 +11,7 @@ import type { ModelCallHooks } from '../../models/call-model.ts';
 import { textBlock } from '../../models/history.ts';
 import { warnOfUnknownFields } from '../../telemetry/unknown-fields.ts';
 import { createTurn, heedEnding } from '../../turn/create-turn.ts';
-import { isPause, isResumedAt } from '../../turn/pauses.ts';
+import { isResumedAt } from '../../turn/pauses.ts';
 import type { HookState, Stage } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 

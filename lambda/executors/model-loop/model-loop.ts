@@ -2,18 +2,18 @@ import { trace } from '@opentelemetry/api';
 import { encodePart, textOf } from '../../core/content.ts';
 import { ModelError, type ModelReply, type ReplyBlock } from '../../core/contracts/model.ts';
 import type { Tool } from '../../core/contracts/tool.ts';
-import { TurnEnded, TurnStopped } from '../../core/errors.ts';
+import { firstOf, isPause, TurnEnded, TurnStopped, TurnWaits } from '../../core/errors.ts';
 import { idOf } from '../../core/keys.ts';
 import { callModel } from '../../models/call-model.ts';
 import { errorResult, textBlock } from '../../models/history.ts';
 import { log } from '../../telemetry/log.ts';
 import { tellCaller } from '../../turn/notes.ts';
-import { isPause, questionOf } from '../../turn/pauses.ts';
+import { questionOf } from '../../turn/pauses.ts';
 import { type Call, type Outcome, textAnswer } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 import type { Executor } from '../executor.ts';
 import { countCorrection, faultIn, FAULTS } from './corrections.ts';
-import { dropExchange, openExchange, resumeExchange } from './exchange.ts';
+import { dropExchange, openExchange, rejoinExchange, resumeExchange } from './exchange.ts';
 import { FINAL_ANSWER } from './loop-tool-names.ts';
 import { loopTools, toolSpecs } from './loop-tools.ts';
 import { ModelHooks } from './model-hooks.ts';
@@ -87,14 +87,15 @@ function recordReply({ session, checkpoint, request }: TurnRun, content: ReplyBl
   }
 }
 
-/** How the turn ends after the current step's calls, unless it goes on. */
+/** How the turn ends after the current step's calls, unless it goes on. Throws if it must wait. */
 function outcomeOfCalls(run: TurnRun): Outcome | undefined {
   const { checkpoint } = run;
   const answer = textAnswer(checkpoint.answer);
   const paused = checkpoint.calls.filter((call) => call.status === 'paused');
+  const waits = checkpoint.calls.flatMap(({ wait }) => wait ?? []);
   const { ending } = checkpoint;
   if (ending && ending.state !== 'completed') return { ...ending, answer };
-  if (paused.length === 0) return ending;
+  if (paused.length + waits.length === 0) return ending;
   // Completing would drop the waiting calls, which the answer may take as done.
   for (const call of ending
     ? checkpoint.calls.filter(({ name, status }) => name === FINAL_ANSWER && status === 'done')
@@ -102,9 +103,12 @@ function outcomeOfCalls(run: TurnRun): Outcome | undefined {
     endWithoutRunning(
       run,
       call,
-      failedResult('Not delivered: another call was waiting for the caller. Answer again once it has ended.'),
+      failedResult('Not delivered: another call was still waiting. Answer again once it has ended.'),
     );
-  return { ...questionOf(paused), answer };
+  delete checkpoint.ending;
+  // A question goes first. The waits beside it keep their times, and run again with the answer.
+  if (paused.length > 0) return { ...questionOf(paused), answer };
+  throw new TurnWaits(firstOf(waits));
 }
 
 async function alternate(run: TurnRun, hooks: ModelHooks): Promise<Outcome> {
@@ -162,6 +166,7 @@ export function modelLoopExecutor(tools: Tool[]): Executor {
   return {
     begin: (run, { calls, isSecret }) =>
       calls ? resumeExchange(run, calls, isSecret) : openExchange(run, isSecret),
+    rejoin: rejoinExchange,
     run: runModelLoop,
     cancel: (call, context) =>
       tools.find(({ name }) => name === call.name)?.onCancel?.(call.checkpoint, context),

@@ -1,7 +1,7 @@
 import middy from '@middy/core';
 import type { APIGatewayProxyEvent, StreamifyHandler } from 'aws-lambda';
 import { ReaderStalled } from '../../core/watched-body.ts';
-import type { GatewayIdentity } from '../../http/auth/authenticator.ts';
+import type { RequestContext } from '../../http/app.ts';
 import { log } from '../../telemetry/log.ts';
 import { record } from '../../telemetry/metrics.ts';
 import { fromGatewayEvent } from './gateway-request.ts';
@@ -9,10 +9,7 @@ import { surviveErrorsOf } from './response-errors.ts';
 import { sendResponse } from './send-response.ts';
 
 export interface ApiOptions {
-  fetch(
-    request: Request,
-    context: { baseUrl: string; deadline: number; gateway: GatewayIdentity },
-  ): Promise<Response>;
+  fetch(request: Request, context: Required<RequestContext>): Promise<Response>;
   basePath: string;
   before(): Promise<void>;
   /** Resolves once the process may be frozen. */
@@ -37,7 +34,8 @@ export function apiHandler(options: ApiOptions): StreamifyHandler<APIGatewayProx
     .handler(({ event, clientGone }, context) => {
       const { request, baseUrl, gateway } = fromGatewayEvent(event, options.basePath, clientGone);
       const deadline = Date.now() + context.getRemainingTimeInMillis();
-      return options.fetch(request, { baseUrl, deadline, gateway });
+      // API Gateway finds the API by the host's name, so a request for any other never gets here.
+      return options.fetch(request, { baseUrl, isBaseUrlSafe: true, deadline, gateway });
     });
 
   // middy's own hooks run before the body is sent, so the wait is outside them.

@@ -10,6 +10,7 @@ import { type NodeListener, toNodeListener } from './listen.ts';
 import { type Mount, mountOf } from './mount.ts';
 import { openStorage } from './open-storage.ts';
 import { type A2AAppOptions, APP_OPTIONS } from './options.ts';
+import { isLoopback } from './origin-guard.ts';
 
 /** An agent's A2A server with no port of its own, made by `createA2AApp`. */
 export interface A2AApp {
@@ -41,7 +42,7 @@ export function createA2AApp(agent: Agent, options: A2AAppOptions): Promise<A2AA
   return openApp(agent, options);
 }
 
-/** `ownUrl` is the base of download URLs that no request asked for, such as a push notification's. */
+/** `ownUrl` is the base of callbacks, and of download URLs that no request asked for, such as a push notification's. */
 export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: string): Promise<A2AApp> {
   checkArguments(agent, options);
   const mount = mountOf(options);
@@ -63,6 +64,7 @@ export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: str
     retentionDays,
     outbound,
     pool: options.pool,
+    ownUrl: knownBase,
     authenticator: auth,
     signer: options.signer,
     cors: options.cors,
@@ -90,9 +92,10 @@ export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: str
 
     const baseUrl = at.baseUrl(url.origin);
     const inner = new Request(url, { method, headers, signal, body, duplex: 'half' });
-    const response = await requestBase.run(baseUrl, () => http.fetch(inner, { baseUrl }));
-    // Only an authenticated request may teach us our address.
-    if (method === 'POST' && response.ok) knownBase ??= baseUrl;
+    const context = { baseUrl, isBaseUrlSafe: !options.publicUrl && isLoopback(url.hostname) };
+    const response = await requestBase.run(baseUrl, () => http.fetch(inner, context));
+    // Only an authenticated request may teach us our address. A callback needs no credential, and gets a 202.
+    if (method === 'POST' && response.status === 200) knownBase ??= baseUrl;
     return response;
   };
 

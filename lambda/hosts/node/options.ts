@@ -11,7 +11,8 @@ import type { Backend } from '../../tasks/ports.ts';
 export interface A2AAppOptions {
   /** Decides who is calling. `openAuthenticator()` lets anyone in. */
   auth: Authenticator;
-  /** Where callers reach the agent. The card names it. @default the address that each request was sent to */
+  /** Where callers reach the agent. The card names it, and callbacks need it off loopback.
+   * @default the address that each request was sent to */
   publicUrl?: string;
   /** The path that the agent is served under. @default the path of `publicUrl`, else the root */
   mountPath?: string;

@@ -1,6 +1,6 @@
 import { Failure } from '../failures.ts';
 import type { Reply } from '../reply.ts';
-import { InexactNumber } from '../requests/json-numbers.ts';
+import { InexactNumber } from '../../core/json-numbers.ts';
 import { negotiateVersion, type Version } from '../requests/negotiation.ts';
 import { isObject } from '../requests/proto-json.ts';
 import { readJson } from '../requests/read-json.ts';

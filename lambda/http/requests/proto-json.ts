@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { toDotPath } from 'zod/v4/core';
 import type { Json, Metadata } from '../../core/content.ts';
 import { Refusal } from '../../tasks/refusal.ts';
-import { findInexactNumber, InexactNumber, WOULD_CHANGE } from './json-numbers.ts';
+import { findInexactNumber, InexactNumber, WOULD_CHANGE } from '../../core/json-numbers.ts';
 
 type Schema<Output> = z.ZodMiniType<Output>;
 

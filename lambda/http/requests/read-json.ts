@@ -1,5 +1,5 @@
 import { Failure } from '../failures.ts';
-import { markInexactNumbers } from './json-numbers.ts';
+import { markInexactNumbers } from '../../core/json-numbers.ts';
 import { LIMITS } from './limits.ts';
 
 /** The request's JSON body, or undefined when it has none. */

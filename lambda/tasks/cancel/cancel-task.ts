@@ -14,8 +14,8 @@ export async function cancelTask(
   engine: TaskRecords & { wakeUps: WakeUpSender; leaseMs: number },
   view: TaskView,
 ): Promise<void> {
-  // A paused task has no wake-up pending, and we might crash between the entry and the wake-up below.
-  if (view.paused) await engine.wakeUps.send(view.key, engine.leaseMs, { canceled: true });
+  // A paused or waiting task has no wake-up due soon, and we might crash between the entry and the wake-up below.
+  if (view.paused || view.wait) await engine.wakeUps.send(view.key, engine.leaseMs, { canceled: true });
   for (let attempt = 0; view.state !== 'canceled'; attempt++) {
     if (view.terminal) throw new Refusal('TASK_NOT_CANCELABLE', `The task is already ${view.state}.`);
     if (attempt === MAX_ATTEMPTS) throw new StoreUnavailable('The task is changing too fast to be canceled.');

@@ -2,6 +2,7 @@
 import type { Metadata } from '../../core/content.ts';
 import type { Usage } from '../../core/contracts/model.ts';
 import type { Caller } from '../../core/contracts/turn.ts';
+import type { Wait } from '../../core/errors.ts';
 import type { ResultState } from '../../core/task-state.ts';
 import type { WireArtifact, WireMessage, WirePart } from '../../core/wire.ts';
 
@@ -29,12 +30,24 @@ export interface MessageEntry {
   acceptedOutputModes?: string[];
   extensions?: string[];
   traceparent?: string;
+  /** The agent's address as the host saw it, where the server has no fixed one. Callbacks need it. */
+  ownUrl?: string;
 }
 
 export interface WorkingEntry {
   type: 'working';
   /** Replaces the text streamed so far. */
   answer?: string;
+}
+
+/** The turn has stopped to wait, and left its context's list. Of format 2, since 0.1.0 would run it at once. */
+export interface WaitingEntry extends Wait {
+  type: 'waiting';
+}
+
+/** Follows a `waiting` entry, in the place of a `working` one. The caller hears of neither. */
+export interface WokenEntry {
+  type: 'woken';
 }
 
 export interface TextEntry {
@@ -53,6 +66,8 @@ export interface ArtifactEntry {
   artifact: WireArtifact<StoredPart>;
   append: boolean;
   lastChunk: boolean;
+  /** See `ArtifactChunk`. */
+  once?: string;
 }
 
 /** The earlier entries that the task still consists of, so that a reader can skip the rest. */
@@ -74,6 +89,8 @@ export interface LogIndex {
   turn?: number;
   /** The entry that gave the status. */
   status?: number;
+  /** The running turn's latest `waiting` entry. */
+  waited?: number;
   /** The latest entry that has `Contents`. */
   base?: number;
   hasFiles?: true;
@@ -95,6 +112,20 @@ export interface SettledEntry extends Contents {
   usage?: Usage;
 }
 
-export type Change = MessageEntry | WorkingEntry | TextEntry | ProgressEntry | ArtifactEntry | SettledEntry;
+export type Change =
+  | MessageEntry
+  | WorkingEntry
+  | WaitingEntry
+  | WokenEntry
+  | TextEntry
+  | ProgressEntry
+  | ArtifactEntry
+  | SettledEntry;
 
 export type Entry = Change & { position: number; at: number; bytes: number; recap?: Recap };
+
+export function isAboutWaiting(
+  change: { type: string | undefined } | undefined,
+): change is WaitingEntry | WokenEntry {
+  return change?.type === 'waiting' || change?.type === 'woken';
+}

@@ -10,7 +10,7 @@ import type {
   WireStatus,
 } from '../../core/wire.ts';
 import type { TaskOptions } from '../task-options.ts';
-import type { Entry, StoredPart, TaskHeader } from './entries.ts';
+import { type Entry, isAboutWaiting, type StoredPart, type TaskHeader } from './entries.ts';
 
 /** Its artifact may still name stored files. */
 export type TaskEvent = { statusUpdate: WireStatusUpdate } | { artifactUpdate: WireArtifactUpdate };
@@ -68,6 +68,7 @@ export function eventsOf(
     ];
   };
 
+  if (isAboutWaiting(entry)) return [];
   if (entry.type === 'text') return chunk(entry.text, !entry.replace);
   if (entry.type === 'artifact') return [update(entry.artifact, entry.append, entry.lastChunk)];
   const statusUpdate = { ...ids, status: statusOf(entry, header) as WireStatus };

@@ -5,7 +5,7 @@ import { keyOf } from '../../core/keys.ts';
 import { asStored, recordFormat } from '../../core/record-format.ts';
 import { MAX_ENTRY_BYTES } from '../limits.ts';
 import type { FileStore, TaskLogRecord } from '../ports.ts';
-import type { Change, Entry, LogIndex, Recap } from './entries.ts';
+import { type Change, type Entry, isAboutWaiting, type LogIndex, type Recap } from './entries.ts';
 import type { TaskView } from './task-view.ts';
 
 type Content = Change & { at: number; recap?: Recap };
@@ -17,7 +17,10 @@ interface Filed {
   outline?: Content;
 }
 
-const ENTRY_FORMAT = recordFormat<Stored>('task', { readers: { 1: asStored } });
+const ENTRY_FORMAT = recordFormat<Stored>('task', {
+  readers: { 1: asStored, 2: asStored },
+  versionFor: (stored) => (isAboutWaiting('file' in stored ? stored.outline : stored) ? 2 : 1),
+});
 
 export class MissingEntry extends StoreUnavailable {}
 
@@ -72,6 +75,8 @@ function withoutPayload(change: Change): Change {
     case 'working':
     case 'settled':
       return { ...change, answer: undefined };
+    case 'waiting':
+    case 'woken':
     case 'progress':
       return change;
   }

@@ -120,7 +120,8 @@ export class TaskReader {
   }
 
   async #entriesFor(key: string, last: StoredEntry, shown: Shown): Promise<StoredEntry[]> {
-    const { turn = 0, status = 0, base = 0 } = last.index ?? {};
+    const { turn = 0, status = 0, base = 0, waited } = last.index ?? {};
+    const latestWait = waited ? [waited, Math.min(waited + 1, last.position)] : [];
     const from = (position: number): Promise<StoredEntry[]> | StoredEntry[] =>
       position === last.position ? [last] : this.#log.entriesFrom(key, position);
     const withOthers = async (known: StoredEntry[], positions: number[]): Promise<StoredEntry[]> => {
@@ -137,10 +138,10 @@ export class TaskReader {
     if (!last.index) return from(0);
     if (shown.includeArtifacts !== false) {
       const tail = await from(base);
-      return withOthers(tail, [...(await listedBy(tail[0])), status]);
+      return withOthers(tail, [...(await listedBy(tail[0])), status, ...latestWait]);
     }
     // A running turn adds nothing to the history, and the entry before its message ended the turn before.
-    const known = await withOthers([last], [0, Math.max(0, turn - 1), turn, status]);
+    const known = await withOthers([last], [0, Math.max(0, turn - 1), turn, status, ...latestWait]);
     return withOthers(known, await listedBy(known.find(({ position }) => position === turn - 1)));
   }
 }

@@ -1,5 +1,6 @@
 import { withChunk } from '../../core/content.ts';
 import { addUsage, type Usage } from '../../core/contracts/model.ts';
+import type { Wait } from '../../core/errors.ts';
 import type { ResultState, TaskState } from '../../core/task-state.ts';
 import type { WireArtifact, WireMessage, WirePart, WireStatus } from '../../core/wire.ts';
 import { MAX_ENTRY_BYTES } from '../limits.ts';
@@ -24,6 +25,7 @@ interface Kept {
   bytes: number;
   kind: 'm' | 'a' | 's';
   artifactId?: string;
+  once?: string;
 }
 
 const bytesOf = (kept: Kept[]): number => kept.reduce((sum, { bytes }) => sum + bytes, 0);
@@ -57,6 +59,12 @@ export class TaskView {
   status!: WireStatus;
   /** The message that started the latest turn. Its position names the turn. */
   request!: Entry & MessageEntry;
+  /** Set while the latest turn waits. */
+  wait: Wait | undefined;
+  /** Names the turn in its context's list: the position of its message or, once it has waited, of its latest wait. */
+  ticket = 0;
+  /** When the turn was accepted, or last woke. */
+  readyAt = 0;
   /** The text streamed in the latest turn, while that runs. */
   answer: string | undefined;
   usage: Usage | undefined;
@@ -89,9 +97,9 @@ export class TaskView {
     return this.settled && !this.paused;
   }
 
-  /** Every turn at or before this position is settled. */
+  /** Every ticket at or before this position is used up. */
   get settledThrough(): number {
-    return this.settled ? this.turn : this.turn - 1;
+    return this.settled ? this.position : this.ticket - 1;
   }
 
   get logIds(): { taskId: string; contextId: string; traceparent?: string } {
@@ -123,6 +131,7 @@ export class TaskView {
     this.createdAt ||= entry.at;
     this.lastEntryAt = entry.at;
     this.hasFiles ||= bytes > MAX_ENTRY_BYTES || resultsIn(entry).some(({ file }) => file);
+    this.wait = entry.type === 'waiting' ? entry : undefined;
     const status = statusOf(entry, this.header);
     if (status) {
       this.status = status;
@@ -134,6 +143,7 @@ export class TaskView {
       case 'message':
         this.state = 'submitted';
         this.request = entry;
+        [this.ticket, this.readyAt] = [position, entry.at];
         this.history.push(entry.message);
         this.turnsByDigest.set(entry.digest, position);
         this.kept.push({ position, bytes, kind: 'm' });
@@ -141,6 +151,14 @@ export class TaskView {
       case 'working':
         this.state = 'working';
         if (entry.answer !== undefined) this.#replaceAnswer(entry.answer);
+        break;
+      case 'waiting':
+        this.ticket = position;
+        route.wastedBytes += bytes;
+        break;
+      case 'woken':
+        this.readyAt = entry.at;
+        route.wastedBytes += bytes;
         break;
       case 'text':
         route.wastedBytes += bytes - Buffer.byteLength(entry.text);
@@ -157,7 +175,7 @@ export class TaskView {
           this.kept = this.kept.filter((kept) => kept.artifactId !== artifactId);
         }
         this.artifacts.set(artifactId, withChunk(earlier, artifact));
-        this.kept.push({ position, bytes, kind: 'a', artifactId });
+        this.kept.push({ position, bytes, kind: 'a', artifactId, once: entry.once });
         break;
       }
       case 'settled':
@@ -188,7 +206,7 @@ export class TaskView {
   guideAfter(entry: Entry): { index: LogIndex; recap?: Recap } {
     const after = this.clone();
     after.apply(entry);
-    const { kept, answer, route, turn } = after;
+    const { kept, answer, route, turn, ticket } = after;
     const messages = bytesOf(kept.filter(({ kind }) => kind === 'm'));
     const results = after.bytes - messages + (answer?.length ?? 0);
     const bytes = messages + results > MAX_ENTRY_BYTES ? { messages, results } : undefined;
@@ -205,6 +223,7 @@ export class TaskView {
       index: {
         turn: turn || undefined,
         status: route.status || undefined,
+        waited: ticket > turn ? ticket : undefined,
         base: base || undefined,
         hasFiles,
         bytes,

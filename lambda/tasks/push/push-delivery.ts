@@ -4,7 +4,7 @@ import { allEnded } from '../../core/promises.ts';
 import { log } from '../../telemetry/log.ts';
 import { record } from '../../telemetry/metrics.ts';
 import { withSpan } from '../../telemetry/spans.ts';
-import type { Entry } from '../log/entries.ts';
+import { type Entry, isAboutWaiting } from '../log/entries.ts';
 import type { StoredEntry } from '../log/log-records.ts';
 import { presentEvents } from '../log/present.ts';
 import type { TaskOutline } from '../log/task-view.ts';
@@ -30,7 +30,9 @@ async function undelivered(
   view: TaskOutline,
   { cursor }: Webhook,
 ): Promise<StoredEntry[]> {
-  return (await push.log.entriesFrom(view.key, cursor + 1)).filter((entry) => entry.type !== 'text');
+  return (await push.log.entriesFrom(view.key, cursor + 1)).filter(
+    (entry) => entry.type !== 'text' && !isAboutWaiting(entry),
+  );
 }
 
 /** Keeps other workers off the webhook until then. The wake-up goes first, so that a crash strands nothing. */

@@ -1,7 +1,7 @@
 import { onAbort, sleep } from '../../core/clock.ts';
 import { responseMs } from '../../core/response-time.ts';
-import { MAX_PAUSED_STREAM_MS } from '../limits.ts';
-import type { Entry } from '../log/entries.ts';
+import { MAX_PAUSED_STREAM_MS, MAX_WAITING_STREAM_MS } from '../limits.ts';
+import { type Entry, isAboutWaiting } from '../log/entries.ts';
 import type { TaskView } from '../log/task-view.ts';
 import type { OperationCall } from '../operations.ts';
 import { placeOf } from '../scheduling/context-locks.ts';
@@ -51,7 +51,7 @@ async function* entriesAfter(engine: TaskEngine, view: TaskView, signal: AbortSi
       if (view.state === 'submitted')
         place ??= placeOf(await engine.locks.read(view.header.contextKey), {
           task: view.key,
-          turn: view.turn,
+          turn: view.ticket,
         });
       // The longer the task has been quiet, the longer the wait. Far back in a line, as few looks as near its front.
       const scale = Math.max(1, place ?? 1);
@@ -76,20 +76,25 @@ export async function* follow(
   const stop = new AbortController();
   const end = (): void => stop.abort();
   // An answer may be days away, and Lambda does not tell us if the reader has left meanwhile.
-  const endIfPaused = (): (() => void) | undefined =>
-    view.paused ? clock.after(MAX_PAUSED_STREAM_MS, end) : undefined;
-  let cancelPauseLimit = endIfPaused();
+  let waitingSince: number | undefined;
+  const endIfQuiet = (): (() => void) | undefined => {
+    if (!view.wait) return view.paused ? clock.after(MAX_PAUSED_STREAM_MS, end) : undefined;
+    return clock.after((waitingSince ??= clock.now()) + MAX_WAITING_STREAM_MS - clock.now(), end);
+  };
+  let cancelQuietLimit = endIfQuiet();
   const cleanUps = [
     clock.after(Math.min(engine.streamMs, responseMs((call.deadline ?? Infinity) - clock.now())), end),
     onAbort(call.signal, end),
     onAbort(engine.closed, end),
-    () => cancelPauseLimit?.(),
+    () => cancelQuietLimit?.(),
   ];
   try {
     for await (const entry of entriesAfter(engine, view, stop.signal)) {
       view.apply(entry);
-      cancelPauseLimit?.();
-      cancelPauseLimit = endIfPaused();
+      cancelQuietLimit?.();
+      // Waking only to wait again is no news.
+      if (!isAboutWaiting(entry)) waitingSince = undefined;
+      cancelQuietLimit = endIfQuiet();
       yield entry;
       if (isDone()) return;
     }

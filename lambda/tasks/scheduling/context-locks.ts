@@ -12,6 +12,7 @@ const URGENT_BACKOFF_MS = [0, ...Array<number>(60).fill(100)];
 
 export interface WaitingTurn {
   task: string;
+  /** Its `ticket`. */
   turn: number;
   tries: number;
   /** The lease owners whose runs `tries` counts. */

@@ -16,6 +16,7 @@ import { Lease, removeSettled, wakeFirst } from './lease.ts';
 import { workUnderLease } from './lease-holder.ts';
 import { recordWakeUps, sendNextWakeUp } from './next-wake-ups.ts';
 import type { TaskEngine } from './task-engine.ts';
+import { keepAlarm, readAlarm, waitOf } from './waiting.ts';
 
 const MAX_POSTPONEMENTS = 120;
 
@@ -50,10 +51,11 @@ async function keepMoving(
   invocation: Invocation,
 ): Promise<void> {
   const context = view.header.contextKey;
-  const turn = { task: view.key, turn: view.turn };
+  const turn = { task: view.key, turn: view.ticket };
   const lock = await engine.locks.read(context);
-  // Only a whole task can be rejected.
-  const whole = findTurn(lock, turn) ? undefined : await engine.reader.load(view.key);
+  // Only a whole task can be rejected. One that has waited is not: its next wake-up tries again.
+  const whole =
+    findTurn(lock, turn) || view.ticket > view.turn ? undefined : await engine.reader.load(view.key);
   const line = withoutSettled(lock, view);
   const needy = [turn, ...line.waiting.slice(0, 1).filter(({ task }) => task !== view.key)];
   const sent = (await Promise.all(needy.map((each) => sendNextWakeUp(engine, line, each, wakeUp)))).flat();
@@ -77,9 +79,14 @@ async function attend(
   wakeUp: WakeUp,
   invocation: Invocation,
 ): Promise<void> {
-  const steps = view.settled
-    ? [saveSummary(engine, view), leaveList(engine, view, wakeUp)]
-    : [keepMoving(engine, view, wakeUp, invocation)];
+  const wait = await waitOf(engine, view);
+  const steps =
+    view.settled || wait
+      ? [
+          wait ? keepAlarm(engine, view, wait, wakeUp.dueAt) : saveSummary(engine, view),
+          leaveList(engine, view, wakeUp),
+        ]
+      : [keepMoving(engine, view, wakeUp, invocation)];
   if (wakeUp.canceled && view.state === 'canceled') steps.push(tellToolsOfCancel(engine, view.key));
   await allEnded([...steps, deliverPushes(engine, view, wakeUp, invocation)]);
 }
@@ -112,7 +119,8 @@ export async function wakeIfStalled(engine: TaskEngine, view: TaskOutline): Prom
   if (view.settled || view.lastEntryAt > overdue - engine.leaseMs) return;
   try {
     const lock = await engine.locks.read(view.header.contextKey);
-    const watched = [findTurn(lock, { task: view.key, turn: view.turn }), lock.waiting[0]];
+    const own = findTurn(lock, { task: view.key, turn: view.ticket });
+    const watched = !own && view.wait ? [await readAlarm(engine, view)] : [own, lock.waiting[0]];
     if (watched.some((listed) => !listed || listed.wakeAt < overdue)) await engine.wakeUps.send(view.key);
   } catch (error) {
     log.warn('A silent task could not be checked', { error });

@@ -17,11 +17,12 @@ export interface Joining {
   taker?: { owner: string; onlyIfFirst: boolean; invocation: Invocation };
 }
 
-const capFor = ({ turn }: TaskOutline): number => (turn === 0 ? MAX_WAITING_NEW_TASKS : MAX_WAITING_TURNS);
+const capFor = ({ ticket }: TaskOutline): number =>
+  ticket === 0 ? MAX_WAITING_NEW_TASKS : MAX_WAITING_TURNS;
 
 async function enlist(engine: TaskEngine, { view, lock, sent, taker }: Joining): Promise<SeenLock> {
   const context = view.header.contextKey;
-  const turn = { task: view.key, turn: view.turn };
+  const turn = { task: view.key, turn: view.ticket };
   let mayHoldLease = false;
   try {
     return await engine.locks.change(context, lock, (draft) => {
@@ -52,7 +53,7 @@ export async function join(engine: TaskEngine, joining: Joining): Promise<SeenLo
 }
 
 export async function rejectIfLeftOut(engine: TaskEngine, view: TaskView, joined: Lock): Promise<void> {
-  if (findTurn(joined, { task: view.key, turn: view.turn })) return;
+  if (findTurn(joined, { task: view.key, turn: view.ticket })) return;
   const text = `This context already has ${capFor(view)} messages waiting. Send a new message once some have finished.`;
   await engine.log.append(view, view.settlement({ state: 'rejected', message: [{ text }] }));
   await trySaveSummary(engine, view);

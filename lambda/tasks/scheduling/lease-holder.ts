@@ -6,6 +6,7 @@ import {
   ProcessEnding,
   StoreUnavailable,
   TurnStopped,
+  TurnWaits,
   willResume,
 } from '../../core/errors.ts';
 import { log, withLogIds } from '../../telemetry/log.ts';
@@ -16,7 +17,7 @@ import type { OpenTurn } from '../../turn/turn-runner.ts';
 import type { Entry } from '../log/entries.ts';
 import { trySaveSummary } from '../log/summaries.ts';
 import type { TaskView } from '../log/task-view.ts';
-import { openTurn } from '../open-turn.ts';
+import { journalHostOf, openTurn } from '../open-turn.ts';
 import type { Invocation } from '../operations.ts';
 import { announce } from '../push/push-delivery.ts';
 import { findTurn } from './context-locks.ts';
@@ -26,6 +27,7 @@ import type { TaskEngine } from './task-engine.ts';
 import { timeLeftUntil } from './time-left.ts';
 import { type Excuse, fileExcuse, giveTryBack, reasonToGiveUp } from './tries.ts';
 import { TurnWriter } from './turn-writer.ts';
+import { startAlarm } from './waiting.ts';
 
 /** What the request that brought the turn has already read. */
 export interface AlreadyRead {
@@ -59,14 +61,21 @@ async function runAndLog(
     onAbort(engine.closed, () => stop.abort(new ProcessEnding())),
   ];
   if (time.workMs < Infinity) cleanUps.push(clock.after(time.workMs, () => stop.abort(new OutOfTime())));
-  const writer = new TurnWriter(engine, view, local, stop, time);
+  const writer = new TurnWriter(engine, view, local, stop, {
+    ...time,
+    assertOwner: () => lease.assertHeld(),
+  });
   try {
     lease.assertHeld();
     if (view.state === 'submitted') record('LockWait', clock.now() - view.request.at);
     await writer.start(opened.savedAnswer);
     attempt.started = true;
     engine.background(trySaveSummary(engine, view));
-    attempt.final = await writer.finish(await opened.run(writer));
+    attempt.final = await writer.finish(await opened.run(writer, journalHostOf(engine, view)));
+  } catch (error) {
+    if (!(error instanceof TurnWaits)) throw error;
+    await writer.wait(error.wait);
+    engine.background(startAlarm(engine, view));
   } finally {
     await writer.close();
     for (const cleanUp of cleanUps) cleanUp();
@@ -88,7 +97,9 @@ async function attemptTurn(
   engine.localRuns.set(view.key, local);
 
   await withLogIds(view.logIds, async () => {
-    const reason = await reasonToGiveUp(engine, lease.context, first, view.request.at, invocation);
+    // However late it wakes, a turn that has waited starts afresh.
+    const readyAt = view.wait ? engine.clock.now() : view.readyAt;
+    const reason = await reasonToGiveUp(engine, lease.context, first, readyAt, invocation);
     if (reason) {
       log.error(reason);
       attempt.final = await engine.log.append(

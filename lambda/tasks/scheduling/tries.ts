@@ -78,12 +78,12 @@ export async function reasonToGiveUp(
   engine: TaskEngine,
   context: string,
   turn: WaitingTurn,
-  acceptedAt: number,
+  readyAt: number,
   { deadline = Infinity }: Invocation,
 ): Promise<string | undefined> {
   const { clock, leaseMs } = engine;
-  if (clock.now() - acceptedAt > MAX_TURN_AGE_MS)
-    return 'The turn did not finish within 24 hours of its message.';
+  if (clock.now() - readyAt > MAX_TURN_AGE_MS)
+    return 'The turn did not finish within 24 hours of its message or its last wait.';
   if (turn.tries > MAX_TRIES) turn = await withFiledExcuses(engine, context, turn);
   if (turn.tries > MAX_TRIES) {
     // The stores may have come back just now, with the last runner still about to file its excuse.

@@ -1,10 +1,10 @@
 // A running turn's output enters the log, in order and at a bounded rate.
 import { sleep } from '../../core/clock.ts';
 import { type Artifact, checkArtifactFields, decodePart, encodePart, type Part } from '../../core/content.ts';
-import { StoreUnavailable, TurnStopped } from '../../core/errors.ts';
+import { StoreUnavailable, TurnStopped, type Wait } from '../../core/errors.ts';
 import { record } from '../../telemetry/metrics.ts';
 import type { Outcome } from '../../turn/session/session-data.ts';
-import type { TurnChannel } from '../../turn/turn-run.ts';
+import type { ArtifactChunk, TurnChannel } from '../../turn/turn-run.ts';
 import { MAX_TASK_BYTES, MAX_TASK_RECORDS } from '../limits.ts';
 import type { Change, Entry } from '../log/entries.ts';
 import { storePart } from '../log/stored-parts.ts';
@@ -25,6 +25,8 @@ const MAX_PROGRESS_BACKLOG = 100;
 export class TurnWriter implements TurnChannel {
   readonly timeIsShort: TimeLeft['timeIsShort'];
   readonly fitsBetterLater: TimeLeft['fitsBetterLater'];
+  readonly assertOwner: () => void;
+  readonly isRerun: boolean;
   readonly #engine: TaskEngine;
   readonly #view: TaskView;
   readonly #local: LocalRun;
@@ -36,6 +38,7 @@ export class TurnWriter implements TurnChannel {
   #updates = 0;
   #progressCalls = 0;
   #unannounced = false;
+  #isRewriting = false;
   #cancelFlush: (() => void) | undefined;
   #cancelCheck = (): void => {};
   #closed = false;
@@ -45,12 +48,14 @@ export class TurnWriter implements TurnChannel {
     view: TaskView,
     local: LocalRun,
     stop: AbortController,
-    { timeIsShort, fitsBetterLater }: TimeLeft,
+    { timeIsShort, fitsBetterLater, assertOwner }: TimeLeft & { assertOwner: () => void },
   ) {
     this.#engine = engine;
     this.#view = view;
     this.#local = local;
     this.#stop = stop;
+    this.isRerun = view.state !== 'submitted';
+    this.assertOwner = assertOwner;
     this.timeIsShort = timeIsShort;
     this.fitsBetterLater = fitsBetterLater;
   }
@@ -62,8 +67,15 @@ export class TurnWriter implements TurnChannel {
   /** Appends WORKING, which makes every other runner of this turn collide. */
   async start(savedAnswer: string): Promise<void> {
     const answer = (this.#view.answer ?? '') === savedAnswer ? undefined : savedAnswer;
-    await this.#inLine(() => this.#append({ type: 'working', answer }));
-    this.#announce();
+    if (this.#view.wait) {
+      await this.#inLine(() => this.#append({ type: 'woken' }));
+      // The code writes its text again, and the caller should get only what is new.
+      this.#isRewriting = answer !== undefined;
+      if (this.#isRewriting) this.#pending = { text: savedAnswer, replace: true };
+    } else {
+      await this.#inLine(() => this.#append({ type: 'working', answer }));
+      this.#announce();
+    }
     this.#scheduleCheck();
   }
 
@@ -86,12 +98,10 @@ export class TurnWriter implements TurnChannel {
     });
   }
 
-  artifact(
-    artifact: Artifact,
-    { append, lastChunk }: { append: boolean; lastChunk: boolean },
-  ): Promise<void> {
+  artifact(artifact: Artifact, { append, lastChunk, once }: ArtifactChunk): Promise<void> {
     return this.#inLine(async () => {
       const view = this.#view;
+      if (append && once && view.kept.some((kept) => kept.once === once)) return;
       checkArtifactFields(artifact);
       const parts = await Promise.all(
         artifact.parts.map((part) => storePart(this.#engine.backend.files, view.key, part)),
@@ -109,6 +119,7 @@ export class TurnWriter implements TurnChannel {
         artifact: { ...artifact, parts },
         append: append && view.artifacts.has(artifact.artifactId),
         lastChunk,
+        once: append ? once : undefined,
       });
     });
   }
@@ -121,6 +132,17 @@ export class TurnWriter implements TurnChannel {
       outcome.answer.map((part) => storePart(files, this.#view.key, decodePart(part))),
     );
     return this.#inLine(() => this.#append(this.#view.settlement({ ...outcome, answer })));
+  }
+
+  /** Logs that the turn has stopped to wait, after any text still pending. */
+  wait({ until, callbacks }: Wait): Promise<void> {
+    return this.#inLine(async () => {
+      this.#cancelFlush?.();
+      await this.#flush();
+      await this.#append({ type: 'waiting', until, callbacks });
+      this.#closed = true;
+      if (this.#unannounced) this.#announce();
+    });
   }
 
   /** Resolves once nothing more can be written. */
@@ -188,9 +210,16 @@ export class TurnWriter implements TurnChannel {
 
   async #flush(): Promise<void> {
     const { clock } = this.#engine;
-    const pending = this.#pending;
+    let pending = this.#pending;
     this.#cancelFlush = undefined;
     if (!pending) return;
+    if (this.#isRewriting) {
+      const { answer = '' } = this.#view;
+      if (answer.startsWith(pending.text)) return;
+      if (pending.text.startsWith(answer))
+        pending = { text: pending.text.slice(answer.length), replace: false };
+      this.#isRewriting = false;
+    }
     // Half of a surrogate pair is not valid text for clients in other languages.
     const half = /[\ud800-\udbff]$/.exec(pending.text.slice(-1))?.[0];
     const text = half ? pending.text.slice(0, -1) : pending.text;

@@ -45,6 +45,7 @@ function messageEntry(
     acceptedOutputModes: configuration?.acceptedOutputModes,
     extensions: call.extensions,
     traceparent: currentTraceparent(),
+    ownUrl: call.ownUrl,
   };
 }
 
@@ -155,7 +156,7 @@ export async function accept(
     : startTask(engine, request, call, digest));
   const webhook = configuration?.taskPushNotificationConfig;
   if (webhook) await saveWebhook(engine, view, webhook, turn);
-  if (view.settled || view.turn !== turn) {
+  if (view.settled || view.ticket !== turn) {
     // The first attempt may have died before its webhook, and the turn's wake-ups may all have passed.
     if (webhook) await engine.wakeUps.send(view.key);
     return view;

@@ -1,5 +1,6 @@
 import type { EncodedPart, Json } from '../../core/content.ts';
 import type { MediaBlock, ModelMessage, ModelReply, TextBlock, Usage } from '../../core/contracts/model.ts';
+import type { Wait } from '../../core/errors.ts';
 import type { ResultState } from '../../core/task-state.ts';
 
 export interface SavedMedia extends Omit<MediaBlock, 'bytes'> {
@@ -29,6 +30,13 @@ export interface HeldResult {
   shown: (TextBlock | SavedMedia)[];
 }
 
+/** The question of a `turn.ask` or `turn.approve`. */
+export interface Asked {
+  /** Of the journal's entry for the answer. */
+  key: string;
+  approval?: { id: string; tool: string; input: Json };
+}
+
 /** A tool call, or the one run of `execute`. */
 export interface Call {
   id: string;
@@ -48,6 +56,16 @@ export interface Call {
   held?: HeldResult;
   /** The input did not fit the tool's schema. */
   invalid?: true;
+  /** Its latest question, unless that came from `askForInput`. */
+  asked?: Asked;
+  /** The turn whose message it still sees, once it has waited or `asked`. That message is in its journal. */
+  origin?: string;
+  /** Set while a tool call waits. */
+  wait?: Wait;
+  /** How much of `turn.addUsage` has been counted, from outside its steps and from inside. */
+  usage?: { own?: Usage; steps?: Usage };
+  /** The durable remote tasks that it waits for, each with its client's name, so that a cancel can reach them. */
+  remoteTasks?: Record<string, string>;
 }
 
 /** The pieces of users' code that can pause a task: around a model call, and then of a tool call. */
@@ -91,11 +109,21 @@ export interface TurnCheckpoint {
   /** The step whose calls were left for a fresh invocation. */
   deferredStep?: number;
   hooks?: HookState;
+  /** The message answers a request for credentials, so no model may see it. */
+  isSecret?: true;
   /** For the caller, when the turn ends. */
   notes?: string[];
   /** Set by a call that ends the turn, until the other calls of its step have finished. */
   ending?: Outcome;
   outcome?: Outcome;
+}
+
+/** A turn that waits, set aside so that others can use the session. */
+export interface SleepingTurn extends TurnCheckpoint {
+  until: number;
+  expiresAt: number;
+  /** For a sub-agent, the task of the turn that called it. */
+  parentTaskId?: string;
 }
 
 export interface KeptCalls {
@@ -113,6 +141,7 @@ export interface SessionData {
   state: Record<string, Json>;
   /** The latest turn. */
   turn?: TurnCheckpoint;
+  sleeping?: SleepingTurn[];
   paused: KeptCalls[];
   pausedHooks?: KeptHooks[];
   /** Of turns that never ended. A cancel's wake-up may come after the next turn, and needs their checkpoints. */

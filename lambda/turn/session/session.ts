@@ -86,6 +86,10 @@ export class Session {
     this.#closed = true;
   }
 
+  assertOpen(): void {
+    if (this.#closed) throw new TurnStopped('interrupted', 'This turn has ended.');
+  }
+
   async saveMedia({ bytes, ...block }: MediaBlock & Pick<SavedMedia, 'preview'>): Promise<SavedMedia> {
     // Named by turn as well as content, so that sending a file again renews its expiry.
     const file = hash('sha256', `${this.data.turn?.id}${hash('sha256', bytes)}`);
@@ -110,7 +114,7 @@ export class Session {
   }
 
   async #write(): Promise<void> {
-    if (this.#closed) throw new TurnStopped('interrupted', 'This turn has ended.');
+    this.assertOpen();
     const { store, key, clock, retentionMs } = this.place;
     if (this.data.turn) this.data.turn.savedAt = clock.now();
     const writeId = randomUUID();

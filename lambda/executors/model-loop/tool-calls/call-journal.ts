@@ -30,6 +30,7 @@ export function setResult(run: TurnRun, call: Call, result: CallResult): void {
 /** For a call that ends with no effect to record, which can wait for the next save. */
 export function endWithoutRunning(run: TurnRun, call: Call, result: CallResult): void {
   call.status = 'done';
+  delete call.wait;
   setResult(run, call, result);
 }
 
@@ -42,6 +43,7 @@ export function callJournal(run: TurnRun): Journal<Call, never, CallResult> {
     write(calls, entry) {
       for (const call of calls) {
         call.status = entry.state === 'ended' ? 'done' : 'started';
+        delete call.wait;
         if (entry.state === 'ended') {
           setResult(run, call, entry.result);
           delete call.held;

@@ -6,6 +6,9 @@ import { callResult, type CallResult, setResult } from './call-journal.ts';
 
 export const NOT_RUN = 'This call was not run.';
 
+export const STILL_WAITING =
+  'This call has started, and is waiting. It will go on by itself, and its request will be answered then. Do not repeat it.';
+
 export function failedResult(reason: string): CallResult {
   return callResult(reason.trim() || 'The tool failed.', true);
 }

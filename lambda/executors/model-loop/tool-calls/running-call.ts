@@ -4,22 +4,30 @@ import { abandonOnAbort, onAbort } from '../../../core/clock.ts';
 import { checkParts, type Part } from '../../../core/content.ts';
 import type { Tool } from '../../../core/contracts/tool.ts';
 import type { Turn } from '../../../core/contracts/turn.ts';
-import { isControlFlow, TurnEnded, TurnStopped, willResume } from '../../../core/errors.ts';
+import {
+  isControlFlow,
+  isPause,
+  TurnEnded,
+  TurnStopped,
+  TurnWaits,
+  willResume,
+} from '../../../core/errors.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../../core/limits.ts';
 import { shorten } from '../../../core/text.ts';
 import { errorType } from '../../../telemetry/describe-error.ts';
 import { log } from '../../../telemetry/log.ts';
 import { withSpan } from '../../../telemetry/spans.ts';
 import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
-import { isCallResumedAt, isPause } from '../../../turn/pauses.ts';
+import { isCallResumedAt } from '../../../turn/pauses.ts';
 import type { Call, HeldResult, Stage } from '../../../turn/session/session-data.ts';
+import { internalsOf } from '../../../turn/turn-internals.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
 import { FINAL_ANSWER } from '../loop-tool-names.ts';
 import { saveContent } from '../save-content.ts';
 import { callJournal, callResult, type CallResult } from './call-journal.ts';
 import { inputOf, isKeptInput, jsonOf, jsonText } from './input.ts';
 import { failedResult, messageOf, withheldResult } from './results.ts';
-import { endTask, pause, settleThrown, throwIfRunStops } from './settle.ts';
+import { endTask, pause, settleThrown, startWaiting, throwIfRunStops } from './settle.ts';
 
 type Ended = { result: unknown } | { error: unknown };
 
@@ -66,11 +74,12 @@ class RunningCall {
       signal: this.#stop.signal,
       resumed,
       resumable: tool.idempotent,
+      mayJournal: () => this.#stage !== 'afterTool' && !call.held,
       show,
     });
   }
 
-  /** Resolves to nothing if the call is paused. */
+  /** Resolves to nothing if the call is paused or waits. */
   async finish(): Promise<CallResult | void> {
     const [run, call] = [this.#run, this.#call];
     const unlisten = onAbort(run.signal, (reason) => this.#stop.abort(reason));
@@ -81,6 +90,7 @@ class RunningCall {
           ? endedAs(call.held)
           : await this.#inTime(() => this.#callTool(), 'The call', ' It may have taken effect in part.');
       } catch (error) {
+        if (error instanceof TurnWaits) return await startWaiting(run, call, error);
         throwIfRunStops(run, error);
         this.#markSpan(error);
         return await settleThrown(run, call, this.#stage, error);
@@ -107,7 +117,9 @@ class RunningCall {
     turn.signal.throwIfAborted();
     this.#stage = 'run';
     try {
-      return { result: await heedEnding(turn, () => tool.run(this.#input, turn)) };
+      const result = await heedEnding(turn, () => tool.run(this.#input, turn));
+      internalsOf(turn).call.warnOfLeftovers();
+      return { result };
     } catch (error) {
       if (isControlFlow(error) || turn.signal.aborted) throw error;
       return { error };

@@ -1,16 +1,16 @@
 // Calls that end with nothing from their tool: never run, cut short, or stopped by a pause or the task's end.
 import { copyJson, encodePart } from '../../../core/content.ts';
 import type { ToolOutcome } from '../../../core/contracts/behavior.ts';
-import { TurnEnded, TurnStopped, willResume } from '../../../core/errors.ts';
+import { isPause, TurnEnded, TurnStopped, type TurnWaits, willResume } from '../../../core/errors.ts';
 import { log } from '../../../telemetry/log.ts';
 import { createTurn } from '../../../turn/create-turn.ts';
-import { isPause, keptInput, pauseCall } from '../../../turn/pauses.ts';
+import { keptInput, pauseCall } from '../../../turn/pauses.ts';
 import type { Call, Stage } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
 import { inTime } from '../../../turn/user-code.ts';
-import type { CallResult } from './call-journal.ts';
+import { callResult, type CallResult, setResult } from './call-journal.ts';
 import { keepInput } from './input.ts';
-import { failedResult, messageOf, noteWaiting } from './results.ts';
+import { failedResult, messageOf, noteWaiting, STILL_WAITING } from './results.ts';
 
 /** Throws on what stops the whole run. */
 export function throwIfRunStops(run: TurnRun, error: unknown): void {
@@ -20,10 +20,18 @@ export function throwIfRunStops(run: TurnRun, error: unknown): void {
 
 export async function pause(run: TurnRun, call: Call, stage: Stage, question: TurnEnded): Promise<void> {
   pauseCall(call, question);
-  call.pausedIn = stage === 'run' ? undefined : stage;
+  if (!call.asked) call.pausedIn = stage === 'run' ? undefined : stage;
   noteWaiting(run, call);
   // After signing in, a schema may rightly find other values.
   if (question.state === 'input-required') await keepInput(call);
+}
+
+/** The call will run again from its start. Until then the history says so, to the turns that come between. */
+export async function startWaiting(run: TurnRun, call: Call, { wait }: TurnWaits): Promise<void> {
+  run.signal.throwIfAborted();
+  Object.assign(call, { status: 'new', wait });
+  setResult(run, call, callResult(STILL_WAITING, false));
+  await keepInput(call);
 }
 
 /** The task ends once the other calls of this step have. Returns what the model is told. */

@@ -30,7 +30,7 @@ async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promis
   if (move === 'already-ended' || call.status === 'paused') return;
   if (call.held && call.held.error === undefined && !tool)
     return withheldResult('the tool has since been removed.');
-  if (move === 'outcome-unknown') return fail('unknown', UNKNOWN_OUTCOME);
+  if (move === 'outcome-unknown' || (call.origin && !tool)) return fail('unknown', UNKNOWN_OUTCOME);
   if (!tool) return fail('not-run', `There is no tool named ${call.name}.`);
   if (run.checkpoint.calls.indexOf(call) >= MAX_CALLS_PER_STEP)
     return fail('not-run', `Not run: at most ${MAX_CALLS_PER_STEP} calls run at once.`);
@@ -39,12 +39,14 @@ async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promis
   let ready: Ready | undefined;
   try {
     ready = { call, tool, input: await inputOf(call, tool) };
-    if (call.approved || !(await needsApproval(run, ready))) return ready;
+    // A call that has waited or asked got past its rule before, and is under way.
+    if (call.approved || call.origin || !(await needsApproval(run, ready))) return ready;
     pauseForApproval(call);
     noteWaiting(run, call);
   } catch (error) {
     // An earlier run of it may have taken effect, whatever stops this one.
-    if (call.status === 'started' && !isControlFlow(error)) return fail('unknown', UNKNOWN_OUTCOME);
+    if ((call.status === 'started' || call.origin) && !isControlFlow(error))
+      return fail('unknown', UNKNOWN_OUTCOME);
     if (!ready) call.invalid = true;
     return settleThrown(run, call, 'needsApproval', error);
   }

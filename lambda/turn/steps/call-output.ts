@@ -1,0 +1,109 @@
+// The text and the usage that a call gives. A rerun gives them again, and must neither double them nor lose those of
+// the steps that it skips.
+import { addUsage, type Usage } from '../../core/contracts/model.ts';
+import { misuse } from '../../core/errors.ts';
+import type { Call } from '../session/session-data.ts';
+import type { TurnRun } from '../turn-run.ts';
+import type { Scope } from './activity.ts';
+import type { SavedOutcome } from './saved-outcome.ts';
+
+const USAGE_FIELDS = ['inputTokens', 'outputTokens', 'cacheReadTokens', 'cacheWriteTokens'] as const;
+
+export function checkUsage(usage: Usage): Usage {
+  for (const field of USAGE_FIELDS) {
+    const count = usage?.[field] ?? 0;
+    if (typeof usage !== 'object' || !Number.isSafeInteger(count) || count < 0)
+      throw misuse(
+        new TypeError(`turn.addUsage takes an object whose ${field} is a whole number from 0 up.`),
+      );
+  }
+  return addUsage(undefined, usage);
+}
+
+export class CallOutput {
+  /** Of the answer so far. */
+  length = 0;
+  readonly #run: TurnRun;
+  readonly #call: Pick<Call, 'usage'>;
+  readonly #pieces: string[] = [];
+  /** By step: its places in `#pieces`, and its usage, those of the steps inside it included. */
+  readonly #bySteps = new WeakMap<Scope, { pieces: number[]; usage?: Usage }>();
+  readonly #usageSeen: NonNullable<Call['usage']> = {};
+  /** The turn before gave all that comes ahead of its question. Undefined once the code is past that. */
+  #heldBack: string | undefined;
+
+  constructor(run: TurnRun, call: Pick<Call, 'usage' | 'asked'>) {
+    this.#run = run;
+    this.#call = call;
+    if (call.asked) this.#heldBack = '';
+  }
+
+  get text(): string {
+    return this.#pieces.join('');
+  }
+
+  write(text: string, scope: Scope): void {
+    if (this.#heldBack !== undefined) return void (this.#heldBack += text);
+    const place = this.#pieces.push(text) - 1;
+    for (const step of this.#stepsOf(scope)) step.pieces.push(place);
+    this.length += text.length;
+    this.#run.channel.text(text);
+  }
+
+  passQuestion(): void {
+    this.#heldBack = undefined;
+  }
+
+  /** For code that has returned. If a change removed its question, all that it wrote is the answer. */
+  finish(root: Scope): void {
+    const text = this.#heldBack;
+    this.passQuestion();
+    if (text) this.write(text, root);
+  }
+
+  /** Takes back the text of an attempt that will be retried. */
+  withdraw(scope: Scope): void {
+    const places = this.#bySteps.get(scope)?.pieces ?? [];
+    if (places.length === 0) return;
+    for (const place of places) this.#pieces[place] = '';
+    const { text } = this;
+    this.length = text.length;
+    this.#run.channel.replaceText(text);
+  }
+
+  /** The call's record says how much is in the turn's total already, and only what goes beyond that is added. */
+  addUsage(usage: Usage, scope: Scope, source: 'own' | 'steps' = scope.key ? 'steps' : 'own'): void {
+    for (const step of this.#stepsOf(scope)) step.usage = addUsage(step.usage, usage);
+    const seen = (this.#usageSeen[source] = addUsage(this.#usageSeen[source], usage));
+    const counted = (this.#call.usage ??= {});
+    const excess: Usage = { inputTokens: 0, outputTokens: 0 };
+    for (const field of USAGE_FIELDS)
+      excess[field] = Math.max(0, (seen[field] ?? 0) - (counted[source]?.[field] ?? 0));
+    counted[source] = addUsage(counted[source], excess);
+    this.#run.budget.spend(excess);
+  }
+
+  /** What to save with a step that made these attempts. */
+  givenBy(attempts: Scope[]): Pick<SavedOutcome, 'written' | 'usage'> {
+    const steps = attempts.flatMap((scope) => this.#bySteps.get(scope) ?? []);
+    const text = steps.flatMap(({ pieces }) => pieces.map((place) => this.#pieces[place])).join('');
+    return {
+      written: text ? { text, turn: this.#run.request.id } : undefined,
+      usage: steps.flatMap(({ usage }) => usage ?? []).reduce<Usage | undefined>(addUsage, undefined),
+    };
+  }
+
+  /** For a step that is skipped. An earlier turn's text is in that turn's answer. */
+  giveAgain({ written, usage }: SavedOutcome, scope: Scope): void {
+    if (written?.turn === this.#run.request.id) this.write(written.text, scope);
+    if (usage) this.addUsage(usage, scope, 'steps');
+  }
+
+  #stepsOf({ chain }: Scope): { pieces: number[]; usage?: Usage }[] {
+    return chain.slice(0, -1).map((scope) => {
+      const step = this.#bySteps.get(scope) ?? { pieces: [] };
+      this.#bySteps.set(scope, step);
+      return step;
+    });
+  }
+}

@@ -1,0 +1,45 @@
+import type { SessionStore } from '../../core/contracts/session-store.ts';
+import { fromStore } from '../../core/errors.ts';
+
+/** Lists that only grow, each under a hexadecimal key. Every method rejects with `StoreUnavailable` on a failure. */
+export interface JournalStore {
+  read(key: string): Promise<string[]>;
+  /** Resolves to false if another writer has this position. No two writers may give the same body. */
+  append(key: string, position: number, body: string, expiresAt: number): Promise<boolean>;
+}
+
+/** What a turn's steps and waits need from whoever runs it. A sub-agent shares its parent's. */
+export interface JournalHost {
+  readonly store: JournalStore;
+  /** Names the task that a callback wakes. */
+  readonly task: string;
+  readonly expiresAt: number;
+  /** The agent's address, ending in a slash. Undefined where only a caller's word tells it. */
+  ownUrl(): Promise<string | undefined> | string | undefined;
+  /** Awaited before each write to a journal. */
+  beforeWrite?(): Promise<void> | void;
+  /** For users' tests: skips the pauses between retries, and those before a wait. */
+  readonly hurries?: boolean;
+}
+
+/** For an agent with no server, whose only store is that of its sessions. */
+export function journalsAmongSessions(sessions: SessionStore): JournalStore {
+  const pathOf = (key: string, position: number): string => `${key}/journal/${position}.json`;
+  const readAt = async (key: string, position: number): Promise<string | undefined> => {
+    const stored = await fromStore('read the journal', () => sessions.read(pathOf(key, position)));
+    return stored && new TextDecoder().decode(stored.body);
+  };
+  return {
+    async read(key) {
+      const bodies: string[] = [];
+      for (let body; (body = await readAt(key, bodies.length));) bodies.push(body);
+      return bodies;
+    },
+    async append(key, position, body) {
+      const version = await fromStore('save the journal', () =>
+        sessions.write(pathOf(key, position), Buffer.from(body), undefined),
+      );
+      return version !== undefined || (await readAt(key, position)) === body;
+    },
+  };
+}

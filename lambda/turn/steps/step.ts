@@ -1,0 +1,150 @@
+import { SpanStatusCode } from '@opentelemetry/api';
+import { abandonOnAbort, sleep } from '../../core/clock.ts';
+import type { StepContext, StepOptions } from '../../core/contracts/steps.ts';
+import { isPause, misuse, TurnEnded, TurnStopped, willResume } from '../../core/errors.ts';
+import { idOf } from '../../core/keys.ts';
+import { type OptionNames, unknownOptionIn } from '../../core/known-options.ts';
+import { errorType } from '../../telemetry/describe-error.ts';
+import { withSpan } from '../../telemetry/spans.ts';
+import { Scope } from './activity.ts';
+import { type DurableCall, UNWIND_MS } from './durable-call.ts';
+import { MAX_RETRIES, MAX_STEP_DEPTH } from './limits.ts';
+import { checkedJson, namedFailure, savedFailure } from './saved-outcome.ts';
+import type { Slot } from './step-log.ts';
+
+const OPTIONS: OptionNames<StepOptions> = { idempotent: true, retries: true };
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 10_000;
+
+interface Step extends Required<StepOptions> {
+  subject: string;
+  slot: Slot;
+  parent: Scope;
+  work: (step: StepContext) => unknown;
+}
+
+type Ended = { value: unknown } | { thrown: unknown };
+
+function problemWith(work: unknown, { idempotent = false, retries = 0 }: StepOptions): string | undefined {
+  if (typeof work !== 'function') return 'takes a function after the name';
+  if (typeof idempotent !== 'boolean') return 'takes true or false as idempotent';
+  if (!Number.isInteger(retries) || retries < 0 || retries > MAX_RETRIES)
+    return `takes a whole number from 0 to ${MAX_RETRIES} as retries`;
+  return retries > 0 && !idempotent ? 'needs idempotent: true for retries, which run it again' : undefined;
+}
+
+export function step(
+  call: DurableCall,
+  name: string,
+  work: Step['work'],
+  options: StepOptions = {},
+): Promise<unknown> {
+  return call.journaled('step', name, (subject) => {
+    const problem = problemWith(work, options);
+    const message = problem ? `${subject} ${problem}.` : unknownOptionIn(subject, options, OPTIONS);
+    if (message) throw misuse(new TypeError(message));
+    if (call.activity.scope.chain.length > MAX_STEP_DEPTH)
+      throw misuse(
+        new RangeError(`${subject} is nested too deeply: steps nest at most ${MAX_STEP_DEPTH} deep.`),
+      );
+    const { idempotent = false, retries = 0 } = options;
+    return (slot, parent) => advance(call, { subject, slot, parent, work, idempotent, retries });
+  });
+}
+
+async function advance(call: DurableCall, step: Step): Promise<unknown> {
+  const { journal } = call;
+  const { subject, slot, parent } = step;
+  // Code that was not idempotent when it started gave the service no key.
+  const move = journal.nextMove(slot, { idempotent: step.idempotent && journal.progressOf(slot) === true });
+  if (move === 'run') return call.deliver(slot, parent, await runAndSave(call, step));
+  if (move === 'outcome-unknown') {
+    const message = `${subject} was cut short, and its outcome is unknown: it may or may not have taken effect.`;
+    await journal.end(slot, namedFailure('OutcomeUnknown', message));
+  }
+  return call.deliver(slot, parent);
+}
+
+function stopBetweenSteps(call: DurableCall, parent: Scope): void {
+  const { run, activity } = call;
+  call.throwIfStopped(parent);
+  try {
+    if (call.call.usage) run.budget.checkTokens();
+    // A run that has yet to save anything goes on, or it could be handed over for ever.
+    if (call.resumable && run.session.advanced && run.channel.timeIsShort())
+      throw new TurnStopped('handover');
+  } catch (error) {
+    throw activity.haltWith(error as Error, parent);
+  }
+}
+
+async function runAndSave(call: DurableCall, step: Step): Promise<{ thrown: unknown }> {
+  const { journal, output } = call;
+  const { subject, slot, parent } = step;
+  stopBetweenSteps(call, parent);
+  if (!call.log.entries.has(slot.key)) output.passQuestion();
+  await journal.start([slot], step.idempotent);
+  if (call.signal.aborted) await leaveOpen(call, slot, call.signal.reason);
+
+  const attempts: Scope[] = [];
+  const ended = await withSpan(
+    `step ${slot.name}`,
+    { attributes: { 'a2a.step.name': slot.name } },
+    async (span) => {
+      let last = await runWithRetries(call, step, attempts);
+      try {
+        if ('value' in last) last = { value: checkedJson(`The result of ${subject}`, last.value) };
+      } catch (thrown) {
+        last = { thrown };
+      }
+      span.setAttribute('a2a.step.attempts', attempts.length);
+      if ('thrown' in last)
+        span.setAttribute('error.type', errorType(last.thrown)).setStatus({ code: SpanStatusCode.ERROR });
+      return last;
+    },
+  );
+  const outcome = 'value' in ended ? (ended as { value: never }) : savedFailure(ended.thrown);
+  await journal.end(slot, { ...outcome, ...output.givenBy(attempts) });
+  call.run.noteAdvance();
+  return { thrown: 'thrown' in ended && ended.thrown };
+}
+
+/** The step will run again from its start, and not count as cut short. */
+async function leaveOpen({ log }: DurableCall, slot: Slot, reason: unknown): Promise<never> {
+  await log.write([slot], { state: 'open' });
+  throw reason;
+}
+
+/** Rejects where the step has no outcome to save. */
+async function runWithRetries(call: DurableCall, step: Step, attempts: Scope[]): Promise<Ended> {
+  const { activity, signal, run } = call;
+  const { slot, parent, idempotent, retries } = step;
+  const context = { signal, idempotencyKey: idOf(run.session.place.key, call.call.id, slot.key) };
+  for (;;) {
+    // A new scope counts names afresh, so that a retry finds the steps that the last attempt finished.
+    const scope = new Scope(slot.key, parent, idempotent);
+    attempts.push(scope);
+    const running = activity.within(async () => step.work(context), scope);
+    const ended: Ended = await abandonOnAbort(run.clock, activity.stopped, UNWIND_MS, running).then(
+      (value) => ({ value }),
+      (thrown: unknown) => ({ thrown }),
+    );
+    scope.ended = true;
+    const thrown = 'thrown' in ended && ended.thrown;
+    if (thrown !== activity.halt && willResume(thrown)) throw activity.haltWith(thrown as Error, parent);
+    if (scope.halted) {
+      const { halt } = activity;
+      if (halt instanceof TurnEnded && !isPause(halt)) return { thrown: halt };
+      await leaveOpen(call, slot, halt);
+    }
+    if ('value' in ended) return ended;
+    // What it threw may be only its reaction to the signal.
+    signal.throwIfAborted();
+    if (attempts.length > retries) return ended;
+
+    call.output.withdraw(scope);
+    const ms = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** attempts.length);
+    await sleep(run.clock, run.host.hurries ? 0 : (ms * (1 + run.clock.random())) / 2, signal);
+    signal.throwIfAborted();
+  }
+}
