@@ -6,6 +6,7 @@ import { MAIN_FILE } from './layout/module-layout.ts';
 import { needsOptionalCode, optionalCode } from './optional-code.ts';
 import type { BundleSettings, StackFeatures } from './inputs/options.ts';
 import { codeRoot } from './inputs/package-files.ts';
+import { sdkSchemas } from './sdk-schemas.ts';
 import { sdkVersions } from './sdk-versions.ts';
 
 /** Its layout matters at run time, so it ships as a folder. */
@@ -93,7 +94,7 @@ async function buildWithout(
     sourcesContent: false,
     metafile: true,
     logLevel: 'silent',
-    plugins: [agentScripts(agent), sdkVersions],
+    plugins: [agentScripts(agent), sdkSchemas, sdkVersions],
   });
   return { outputs: reachable(metafile), outputFiles };
 }
