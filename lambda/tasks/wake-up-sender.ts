@@ -15,6 +15,8 @@ export interface WakeUp {
 
 export const WAKE_UP_FORMAT = recordFormat<WakeUp>('wake-up', { readers: { 1: asStored } });
 
+export const MAX_DELAY_SECONDS = 900;
+
 export class WakeUpSender {
   readonly #queue: WakeUpQueue;
   readonly #clock: Clock;
@@ -33,7 +35,7 @@ export class WakeUpSender {
     delayMs = 0,
     { after = 0, ...fields }: Pick<WakeUp, 'canceled' | 'postponed'> & { after?: number } = {},
   ): Promise<number> {
-    const seconds = Math.min(900, Math.max(0, Math.ceil(delayMs / 1000)));
+    const seconds = Math.min(MAX_DELAY_SECONDS, Math.max(0, Math.ceil(delayMs / 1000)));
     const dueAt = Math.max(this.#clock.now() + seconds * 1000, after + 1);
     await fromStore('send a wake-up', () =>
       this.#queue.send(WAKE_UP_FORMAT.write({ task, dueAt, ...fields }), seconds),

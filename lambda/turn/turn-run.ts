@@ -34,6 +34,8 @@ export interface TurnChannel {
   readonly isRerun: boolean;
   /** Throws if another runner may have the turn by now. */
   assertOwner?(): void;
+  /** Aborts the signal if the task has just been canceled. It never rejects. */
+  lookForCancel?(): Promise<void> | undefined;
   text(text: string): void;
   /** Withdraws the text so far, in favour of this. */
   replaceText(text: string): void;

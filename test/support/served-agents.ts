@@ -7,10 +7,10 @@ import { openAuthenticator } from '../../lambda/http/auth/open.ts';
 import { memoryService } from './memory-backend.ts';
 
 /** Serves an agent on in-memory stores, with no socket, and gives a client of it. */
-export function served(agent, options?) {
+export function served(agent, options?, whenFinished = onTestFinished) {
   const { service } = memoryService(agent, options);
   const app = createHttpApp({ agent, tasks: service, authenticator: openAuthenticator() });
-  onTestFinished(() => service.close(0));
+  whenFinished(() => service.close(0));
   const fetch = async (url, init?) => app.fetch(new Request(url, init));
   return Object.assign(new A2AAgent({ endpoint: 'https://agent.invalid', name: agent.name, fetch }), {
     fetch,

@@ -118,6 +118,7 @@ export class InvokedTurn {
       signal,
       isRerun: this.#hasRun || (isRepeatable && (parent?.mayHaveRun ?? true)),
       assertOwner: () => parent?.run.channel.assertOwner?.(),
+      lookForCancel: () => parent?.run.channel.lookForCancel?.(),
       text: text(false),
       replaceText: text(true),
       progress: async (parts) => this.#status('working', textOf(parts)),

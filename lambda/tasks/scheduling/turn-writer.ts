@@ -134,6 +134,11 @@ export class TurnWriter implements TurnChannel {
     return this.#inLine(() => this.#append(this.#view.settlement({ ...outcome, answer })));
   }
 
+  /** A failed look changes nothing, so it need not stop the turn. */
+  lookForCancel(): Promise<void> {
+    return this.#inLine(() => this.#stopIfOvertaken().catch(() => {})).catch(() => {});
+  }
+
   /** Logs that the turn has stopped to wait, after any text still pending. */
   wait({ until, callbacks }: Wait): Promise<void> {
     return this.#inLine(async () => {
@@ -215,7 +220,7 @@ export class TurnWriter implements TurnChannel {
     if (!pending) return;
     if (this.#isRewriting) {
       const { answer = '' } = this.#view;
-      if (answer.startsWith(pending.text)) return;
+      if (answer.startsWith(pending.text)) return void (this.#lastTextAt = clock.now());
       if (pending.text.startsWith(answer))
         pending = { text: pending.text.slice(answer.length), replace: false };
       this.#isRewriting = false;
@@ -241,11 +246,7 @@ export class TurnWriter implements TurnChannel {
       if (this.#unannounced) this.#announce();
       const stillWriting =
         quietSince !== this.#lastAppendAt && clock.now() - this.#lastAppendAt < CANCEL_CHECK_MS / 2;
-      // A failed look changes nothing, so it need not stop the turn.
-      const check = stillWriting
-        ? Promise.resolve()
-        : this.#inLine(() => this.#stopIfOvertaken().catch(() => {}));
-      void check.catch(() => {}).then(() => this.#scheduleCheck());
+      void (stillWriting ? Promise.resolve() : this.lookForCancel()).then(() => this.#scheduleCheck());
     });
   }
 }

@@ -5,9 +5,11 @@ import { keyOf } from '../../core/keys.ts';
 import { type CallbackInbox, isOver } from '../../turn/steps/callbacks.ts';
 import { STATUS_ONLY } from '../log/task-reader.ts';
 import type { TaskOutline } from '../log/task-view.ts';
-import type { WakeUp } from '../wake-up-sender.ts';
+import { MAX_DELAY_SECONDS, type WakeUp } from '../wake-up-sender.ts';
 import { findTurn, type SeenLock } from './context-locks.ts';
 import type { TaskEngine } from './task-engine.ts';
+
+const JITTER_MS = 20_000;
 
 const alarmKey = ({ key }: TaskOutline): string => keyOf('alarm', key);
 
@@ -38,7 +40,9 @@ export async function keepAlarm(
   const { locks, wakeUps, clock } = engine;
   const { alarm, wakeAt: recorded } = await readAlarm(engine, view);
   if (recorded > Math.max(clock.now(), after)) return;
-  const wakeAt = await wakeUps.send(view.key, until - clock.now(), { after });
+  // The jitter parts two chains that run in step.
+  const hopMs = MAX_DELAY_SECONDS * 1000 - clock.random() * JITTER_MS;
+  const wakeAt = await wakeUps.send(view.key, Math.min(hopMs, until - clock.now()), { after });
   await locks.change(alarmKey(view), alarm, (draft) => {
     draft.waiting = [{ task: view.key, turn: view.ticket, tries: 0, wakeAt }];
   });

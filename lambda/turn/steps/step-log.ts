@@ -105,8 +105,13 @@ export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
     session.assertOpen();
     const published = this.#unsavedPublished.length > 0 ? this.#unsavedPublished.splice(0) : undefined;
     const body = JOURNAL_FORMAT.write({ writeId: randomUUID(), entries: batch.entries, published });
-    if (!(await host.store.append(this.#key, this.#position, body, host.expiresAt)))
-      throw new TurnStopped('interrupted', 'Another runner wrote to the journal.');
+    const startsStep = batch.entries.some(({ kind, state }) => kind === 'step' && state === 'started');
+    const [isSaved] = await Promise.all([
+      host.store.append(this.#key, this.#position, body, host.expiresAt),
+      // A caller who has canceled an order must not be charged by its next step.
+      startsStep && channel.lookForCancel?.(),
+    ]);
+    if (!isSaved) throw new TurnStopped('interrupted', 'Another runner wrote to the journal.');
     // Read back, so that the first run gets the same values as a later one.
     this.#apply(body);
   }

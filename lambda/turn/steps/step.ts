@@ -70,8 +70,8 @@ function stopBetweenSteps(call: DurableCall, parent: Scope): void {
   call.throwIfStopped(parent);
   try {
     if (call.call.usage) run.budget.checkTokens();
-    // A run that has yet to save anything goes on, or it could be handed over for ever.
-    if (call.resumable && run.session.advanced && run.channel.timeIsShort())
+    // A rerun that has yet to save anything goes on, or it could be handed over for ever.
+    if (call.resumable && (run.session.advanced || !run.isRerun) && run.channel.timeIsShort())
       throw new TurnStopped('handover');
   } catch (error) {
     throw activity.haltWith(error as Error, parent);

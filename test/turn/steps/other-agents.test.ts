@@ -1,0 +1,186 @@
+import { A2AAgent } from 'a2a-cdk/client';
+import { GraphBuilder } from 'a2a-cdk/runtime';
+import { testTask } from 'a2a-cdk/testing';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { agentWith } from '../../support/agents.ts';
+import { executing, relaying, served } from '../../support/served-agents.ts';
+import { answerOf, taskOf, waitingServer } from './harness.ts';
+
+const sleeper = (name: string, seconds: number, options = {}) =>
+  agentWith({
+    name,
+    async execute(turn) {
+      await turn.publish({ artifactId: 'log', parts: 'a', lastChunk: false });
+      await turn.step(`${name} starts`, () => {});
+      if (seconds) await turn.sleep('nap', { seconds });
+      await turn.publish({ artifactId: 'log', parts: 'b', append: true });
+      return turn.step(`${name} ends`, () => name);
+    },
+    ...options,
+  });
+
+describe('a local agent that waits', () => {
+  it('makes the tool that called it wait', async () => {
+    const task = testTask(relaying(sleeper('child', 60).asTool()));
+    expect((await task.send('go')).state).toBe('working');
+    expect([(await task.skip()).text, task.stepsRun]).toEqual([
+      'child\na\nb',
+      ['child starts', 'child ends'],
+    ]);
+  });
+
+  it('is found again by a parent that named no message', async () => {
+    const child = sleeper('child', 60);
+    const task = taskOf(async (turn) => {
+      const call = () => child.invoke(`at ${Math.random()}`, { parent: turn });
+      const results = [await call(), await call()];
+      return results.map(({ artifacts }) => artifacts[0]!.parts.map(({ text }) => text).join('')).join();
+    });
+    task.crashAt('child starts', 'after');
+    await task.send('go');
+    await task.skip();
+    expect((await task.skip()).text).toBe('ab,ab');
+    expect(task.stepsRun).toEqual(['child starts', 'child ends', 'child starts', 'child ends']);
+  });
+
+  it('holds up only the nodes that follow it', async () => {
+    const graph = new GraphBuilder()
+      .addNode(sleeper('slow', 60))
+      .addNode(sleeper('quick', 0))
+      .addNode(sleeper('next', 0))
+      .addNode(sleeper('last', 0))
+      .addEdge('quick', 'next')
+      .addEdge('slow', 'last')
+      .addEdge('next', 'last')
+      .build();
+    const task = testTask(graph);
+    expect((await task.send('go')).state).toBe('working');
+    expect(task.stepsRun.toSorted()).toEqual([
+      'next ends',
+      'next starts',
+      'quick ends',
+      'quick starts',
+      'slow starts',
+    ]);
+    expect([(await task.skip()).text, task.stepsRun.length]).toEqual(['last\na\nb', 8]);
+  });
+
+  it("hears of its own parent's cancel, and of no other's", async () => {
+    const canceled: string[] = [];
+    const child = agentWith({
+      name: 'child',
+      async execute(turn) {
+        await turn.checkpoint.set('for', turn.text.slice(-1));
+        await turn.sleep('nap', { seconds: 60 });
+        return 'rested';
+      },
+      onCancel: (checkpoint) => void canceled.push(checkpoint.for as string),
+    });
+    const server = waitingServer(new GraphBuilder().addNode(child).build().options);
+    await server.play(async () => {
+      const [first, second] = [
+        await server.start('1', { contextId: 'c' }),
+        await server.start('2', { contextId: 'c' }),
+      ];
+      await server.cancel(first);
+      await server.time.sleep(70_000);
+      expect(answerOf(await server.get(second))).toBe('rested');
+    });
+    expect(new Set(canceled)).toEqual(new Set(['1']));
+  });
+});
+
+describe('invoke', () => {
+  it('waits with its context free, and takes a callback on a loopback port', async () => {
+    const url = Promise.withResolvers<string>();
+    const agent = executing('shop', async (turn) => {
+      if (turn.text === 'other') return 'other';
+      turn.write('Got ');
+      await turn.sleep('nap', { seconds: 0.1 });
+      const job = await turn.callback('label');
+      url.resolve(job.url);
+      turn.write(await job.wait());
+    });
+    onTestFinished(() => agent.close());
+    const waiting = agent.invoke('go', { contextId: 'c' });
+    const post = async () => (await fetch(await url.promise, { method: 'POST', body: '"it"' })).status;
+    await url.promise;
+    expect((await agent.invoke('other', { contextId: 'c' })).text).toBe('other');
+    expect([await post(), (await waiting).text, await post()]).toEqual([202, 'Got it', 404]);
+  });
+
+  it('stops waiting when its signal aborts', async () => {
+    const agent = executing('slow', (turn) => turn.sleep('nap', { seconds: 40 * 86_400 }));
+    await expect(agent.invoke('go', { signal: AbortSignal.timeout(100) })).rejects.toThrow(/timeout/);
+  });
+});
+
+describe.concurrent('a durable A2AAgent', () => {
+  function remote(name: string, { onTestFinished }) {
+    const seen = { runs: 0, canceled: false };
+    const finish = Promise.withResolvers<void>();
+    const agent = executing(name, async (turn) => {
+      seen.runs++;
+      turn.signal.addEventListener('abort', () => (seen.canceled ||= turn.signal.reason.kind === 'canceled'));
+      if (turn.text === 'ask') turn.askForInput('Sure?');
+      if (turn.text !== 'quick') await finish.promise;
+      return `did ${turn.text}`;
+    });
+    const { fetch } = served(agent, undefined, onTestFinished);
+    const client = new A2AAgent({ endpoint: 'https://agent.invalid', name, fetch, durable: true });
+    return { seen, client, finish: finish.resolve };
+  }
+  async function untilEnded(task) {
+    for (let polls = 0; polls < 100; polls++) {
+      await new Promise((resolve) => setTimeout(resolve, 20));
+      const result = await task.skip();
+      if (result.state !== 'working') return result;
+    }
+  }
+
+  it('waits between looks, sends once, and keeps the result', async (test) => {
+    const { seen, client, finish } = remote('direct', test);
+    const task = taskOf(async (turn) => {
+      const results = [
+        await client.invoke('quick', { parent: turn }),
+        await client.invoke('slow', { parent: turn }),
+      ];
+      await turn.step('last', () => {});
+      return results.map(({ text }) => text).join();
+    });
+    task.crashAt('last', 'after');
+    expect([(await task.send('go')).state, (await task.skip({ seconds: 86_400 })).state]).toEqual([
+      'working',
+      'working',
+    ]);
+    finish();
+    expect((await untilEnded(task)).text).toBe('did quick,did slow');
+    expect(seen).toMatchObject({ runs: 2, canceled: false });
+  });
+
+  it('as a tool, passes a question up and then waits', async (test) => {
+    const { seen, client, finish } = remote('tool', test);
+    const task = testTask(relaying(client.asTool()));
+    expect((await task.send('ask')).text).toBe('Sure?');
+    expect([(await task.send('yes')).state, (await task.skip()).state]).toEqual(['working', 'working']);
+    finish();
+    expect((await untilEnded(task)).text).toBe('did yes');
+    expect(seen).toMatchObject({ runs: 2, canceled: false });
+  });
+
+  it('cancels the remote task when a waiting execute is canceled', async (test) => {
+    const { seen, client } = remote('canceled', test);
+    let runs = 0;
+    const front = executing(
+      'front',
+      async (turn) => (runs++, (await client.invoke('slow', { parent: turn })).text),
+    );
+    const caller = served(front, undefined, test.onTestFinished);
+    for await (const event of caller.stream('go')) {
+      await test.expect.poll(() => runs).toBe(2);
+      await caller.cancelTask((event as any).taskId);
+      break;
+    }
+    await test.expect.poll(() => seen.canceled).toBe(true);
+  });
+});
