@@ -130,6 +130,22 @@ const recipes: Record<string, (reader: Reader) => Promise<void>> = {
     expect((await agent.invoke('Ship it.')).state).toBe('rejected');
   },
 
+  async 'wait-for-a-webhook'(reader) {
+    const log = vi.spyOn(console, 'info').mockImplementation(() => {});
+    onTestFinished(() => log.mockRestore());
+    const client = new A2AAgent({ endpoint: await dev(await agentOf(reader)) });
+
+    await reader.runCommands(1);
+    const webhook = await vi.waitUntil(() => /http\S+/.exec(log.mock.calls.join(' '))?.[0], 10_000);
+    const [, body] = /^curl WEBHOOK_URL -d '(.*)'$/m.exec(reader.blocks.map(({ code }) => code).join(''))!;
+    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+    expect((await fetch(webhook, { method: 'POST', headers, body })).status).toBe(202);
+    await vi.waitUntil(async () => (await client.listTasks({ state: 'completed' })).tasks.length, 10_000);
+    await reader.runCommands();
+
+    expect(await reader.runTests('test/agent.test.ts')).toBe(2);
+  },
+
   async 'work-in-the-background'(reader) {
     await dev(await agentOf(reader));
     await reader.runCommands();
