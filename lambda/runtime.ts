@@ -61,6 +61,7 @@ export type {
   SleepOptions,
   StepContext,
   StepOptions,
+  WaitOptions,
 } from './core/contracts/steps.ts';
 export type {
   ArtifactUpdate,

@@ -41,4 +41,5 @@ export type {
   SleepOptions,
   StepContext,
   StepOptions,
+  WaitOptions,
 } from '../core/contracts/steps.ts';

@@ -14,7 +14,7 @@ import type { PausedWork } from './executor.ts';
 export const EXECUTE = 'execute';
 
 function callFor({ request }: TurnRun, paused: Call | undefined): Call {
-  if (paused) return resumeCall({ ...paused, status: 'started' });
+  if (paused) return resumeCall({ ...paused, status: 'started' }, request.id);
   return { id: idOf(request.id), blockId: '', name: EXECUTE, input: null, status: 'started', checkpoint: {} };
 }
 
@@ -34,7 +34,7 @@ export async function runSingleCall(
   try {
     const given = await heedEnding(turn, () => answerOf(turn));
     durable.warnOfLeftovers();
-    output.finish(durable.activity.root);
+    output.passQuestion(durable.activity.root);
     const returned = given ?? output.text;
     const answer = typeof returned === 'string' ? textAnswer(returned) : checkParts(returned).map(encodePart);
     checkAnswerLength(turn, typeof returned === 'string' ? returned.length : JSON.stringify(answer).length);

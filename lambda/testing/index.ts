@@ -50,6 +50,7 @@ export type {
   SleepOptions,
   StepContext,
   StepOptions,
+  WaitOptions,
 } from '../core/contracts/steps.ts';
 export type {
   AgentContext,

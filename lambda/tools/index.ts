@@ -64,4 +64,5 @@ export type {
   SleepOptions,
   StepContext,
   StepOptions,
+  WaitOptions,
 } from '../core/contracts/steps.ts';

@@ -59,22 +59,24 @@ export function pauseCall(call: Call, question: TurnEnded): void {
   const { state, parts } = question;
   call.status = 'paused';
   call.asked = question instanceof Question ? question.asked : undefined;
-  // After `askForInput` the code gets a new message, so what it does outside its steps is new too.
+  // After `askForInput` the code gets a new message, so what it does is new too.
   if (!call.asked) {
     delete call.origin;
-    delete call.usage?.own;
+    delete call.usage;
   }
   call.pause = { kind: state === 'auth-required' ? 'auth' : 'input', parts: parts.map(encodePart) };
 }
 
 /** Takes up a call whose own question has been answered. */
-export function resumeCall(call: Call): Call {
+export function resumeCall(call: Call, turnId: string): Call {
   delete call.pause;
-  if (!call.asked) call.resumed = true;
+  if (call.asked) call.asked.answeredIn = turnId;
+  else call.resumed = true;
   return call;
 }
 
 export function pauseForApproval(call: Call): void {
+  delete call.wait;
   call.status = 'paused';
   const text = `May I run ${call.name} with ${JSON.stringify(keptInput(call))}? Answer yes or no.`;
   call.pause = { kind: 'approval', parts: [{ text }] };

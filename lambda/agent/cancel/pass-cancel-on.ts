@@ -2,6 +2,7 @@
 import type { Invokable } from '../../core/contracts/invokable.ts';
 import { durableClients, remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
 import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
+import { misuse } from '../../core/errors.ts';
 import { nestedSessionKey } from '../../core/keys.ts';
 import { CALL_FORMAT } from '../../executors/delegation/delegate.ts';
 import { Session, type SessionPlace } from '../../turn/session/session.ts';
@@ -27,9 +28,14 @@ export async function passCancelOn(
     .filter(({ status }) => status !== 'done');
   await callEach(place.clock, 'onCancel', calls, (call) => instance.executor.cancel(call, context));
   const remoteTasks = calls.flatMap((call) => Object.entries(call.remoteTasks ?? {}));
-  await callEach(place.clock, 'Canceling a remote task', remoteTasks, ([taskId, client]) =>
-    durableClients.get(client)?.cancel(taskId),
-  );
+  await callEach(place.clock, 'Canceling a remote task', remoteTasks, ([taskId, name]) => {
+    const client = durableClients.get(name);
+    if (!client)
+      throw misuse(
+        new Error('Its durable A2AAgent is not in this process. Make it at the top level of a module.'),
+      );
+    return client.cancel(taskId);
+  });
 }
 
 /** For an `onCancel`, given its context: passes the cancel on to a local agent's task, by default its latest. */

@@ -32,6 +32,7 @@ export class InvokeResult {
   #record: ResultRecord = { artifacts: [] };
   #version: string | undefined;
   #publishedBytes = 0;
+  #hasUnsavedChunks = false;
   #saving: Promise<void> = Promise.resolve();
 
   private constructor(request: TurnRequest, environment: TurnEnvironment | undefined) {
@@ -53,9 +54,12 @@ export class InvokeResult {
   }
 
   /** Stores the result from now on, for a call that has turned out to need it. */
-  async keepIn(environment: TurnEnvironment): Promise<void> {
+  keepIn(environment: TurnEnvironment): void {
     this.#environment = environment;
-    if (this.#record.artifacts.length > 0) await this.#save();
+  }
+
+  flush(): Promise<void> {
+    return this.#hasUnsavedChunks ? this.#save() : this.#saving;
   }
 
   /** Resolves to false for a chunk that it has already. */
@@ -63,7 +67,7 @@ export class InvokeResult {
     const { artifacts } = this.#record;
     const appendedKey = keyOf(artifact.artifactId);
     const appended = (append && this.#record.appended?.[appendedKey]) || [];
-    if (once && appended.includes(once)) return false;
+    if (append && once && appended.includes(once)) return false;
     const parts = artifact.parts.map(encodePart);
     const index = artifacts.findIndex(({ artifactId }) => artifactId === artifact.artifactId);
     const bytes = this.#publishedBytes + Buffer.byteLength(JSON.stringify(parts));
@@ -78,9 +82,13 @@ export class InvokeResult {
     this.#publishedBytes = bytes;
     const earlier = append ? artifacts[index] : undefined;
     artifacts[index < 0 ? artifacts.length : index] = withChunk(earlier, { ...artifact, parts });
-    if (once) (this.#record.appended ??= {})[appendedKey] = append ? [...appended, once] : [];
-    // Saving each chunk would write the ones before it again. A journal's reruns skip chunks, so it has no choice.
-    if (lastChunk || once) await this.#save();
+    if (once) {
+      (this.#record.appended ??= {})[appendedKey] = appended;
+      appended.push(once);
+    }
+    // Saving each chunk would write the ones before it again.
+    this.#hasUnsavedChunks = true;
+    if (lastChunk) await this.#save();
     return true;
   }
 
@@ -111,13 +119,9 @@ export class InvokeResult {
   #save(): Promise<void> {
     return (this.#saving = this.#saving.then(async () => {
       const sessions = this.#environment?.sessions;
-      if (sessions)
-        this.#version = await saveRecord(
-          sessions,
-          this.#key,
-          RESULT_FORMAT.write(this.#record),
-          this.#version,
-        );
+      if (!sessions) return;
+      this.#hasUnsavedChunks = false;
+      this.#version = await saveRecord(sessions, this.#key, RESULT_FORMAT.write(this.#record), this.#version);
     }));
   }
 }

@@ -3,12 +3,15 @@ import { textOf } from '../../core/content.ts';
 import type { AgentEvent, AgentResult, InvokeOptions } from '../../core/contracts/invokable.ts';
 import { TurnWaits, type Wait } from '../../core/errors.ts';
 import type { TaskState } from '../../core/task-state.ts';
+import { agentCallNote } from '../../turn/steps/agent-calls.ts';
 import type { DurableCall } from '../../turn/steps/durable-call.ts';
 import type { JournalHost } from '../../turn/steps/journal-host.ts';
 import { internalsOf } from '../../turn/turn-internals.ts';
 import type { TurnChannel, TurnRequest } from '../../turn/turn-run.ts';
 import type { TurnEnvironment, TurnRunner } from '../../turn/turn-runner.ts';
 import { InvokeResult } from './invoke-result.ts';
+
+type Names = Pick<TurnRequest, 'id' | 'messageId' | 'taskId' | 'contextId'>;
 
 interface Identity {
   request: TurnRequest;
@@ -25,21 +28,16 @@ interface Identity {
 export async function identify(
   agentName: string,
   { parent, messageId }: InvokeOptions,
-  requestOf: (messageId: string | undefined) => TurnRequest,
+  request: TurnRequest,
 ): Promise<Identity> {
   const call = parent && internalsOf(parent).call;
-  if (messageId || !call?.mayJournal())
-    return { request: requestOf(messageId), isRepeatable: Boolean(messageId) };
-  const key = call.nextKey('agent', call.origin, agentName);
-  const known = call.mayHaveRun && (await call.note<Pick<TurnRequest, 'id' | 'messageId' | 'taskId'>>(key));
-  if (known) return { request: { ...requestOf(known.messageId), ...known }, isRepeatable: true };
-  const request = requestOf(undefined);
-  const { id, taskId } = request;
-  return {
-    request,
-    isRepeatable: false,
-    remember: () => call.keepNote(key, { id, taskId, messageId: request.messageId }),
-  };
+  if (messageId || !call?.mayJournal()) return { request, isRepeatable: Boolean(messageId) };
+  const note = agentCallNote<Names>(call, agentName, request.parts);
+  const known = call.mayHaveRun && (await note.read());
+  if (known) return { request: { ...request, ...known }, isRepeatable: true };
+  const { id, taskId, contextId } = request;
+  const remember = (): Promise<void> => note.write({ id, taskId, contextId, messageId: request.messageId });
+  return { request, isRepeatable: false, remember };
 }
 
 interface Setting extends Identity {
@@ -64,7 +62,7 @@ export class InvokedTurn {
 
   /** Runs the turn until it ends, pauses or waits. */
   async run(): Promise<AgentResult | Wait> {
-    const { request, environment, runner, host, isRepeatable } = this.#setting;
+    const { request, environment, runner, host, parent, isRepeatable } = this.#setting;
     const result = (this.#result ??= await InvokeResult.open(
       request,
       isRepeatable ? environment : undefined,
@@ -72,13 +70,18 @@ export class InvokedTurn {
     if (!result.outcome) {
       const turn = await runner.open(request, environment);
       const channel = this.#channelTo(result);
-      const beforeWrite = (): Promise<void> => (this.#journaling ??= this.#startJournaling(result));
+      const beforeWrite = async (): Promise<void> => {
+        await (this.#journaling ??= this.#startJournaling(result));
+        // A rerun skips the chunks that the journal has passed.
+        await result.flush();
+      };
+      const onRemoteTask = parent?.noteRemoteTask.bind(parent);
       try {
         if (!this.#hasRun) this.#status('working', '');
         this.#hasRun = true;
         if (this.#hasText) channel.replaceText(turn.savedAnswer);
         else if (turn.savedAnswer) channel.text(turn.savedAnswer);
-        await result.finish(await turn.run(channel, { ...host, beforeWrite }));
+        await result.finish(await turn.run(channel, { ...host, beforeWrite, onRemoteTask }));
         channel.onAdvance?.();
       } catch (error) {
         if (error instanceof TurnWaits && !channel.signal.aborted) return error.wait;
@@ -95,7 +98,7 @@ export class InvokedTurn {
   async #startJournaling(result: InvokeResult): Promise<void> {
     const { host, environment, isRepeatable, remember } = this.#setting;
     await host.beforeWrite?.();
-    if (isRepeatable || remember) await result.keepIn(environment);
+    if (isRepeatable || remember) result.keepIn(environment);
     await remember?.();
   }
 

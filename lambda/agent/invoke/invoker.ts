@@ -122,8 +122,10 @@ export class Invoker {
     emit: (event: AgentEvent) => void,
   ): Promise<AgentResult> {
     const parent = options.parent && internalsOf(options.parent).call;
-    const { request, isRepeatable, remember } = await identify(this.#options.name, options, (messageId) =>
-      this.#requestOf(input, { ...options, messageId }),
+    const { request, isRepeatable, remember } = await identify(
+      this.#options.name,
+      options,
+      this.#requestOf(input, options),
     );
     const { contextId, taskId } = request;
     const direct = options.taskId ? undefined : await this.#options.directReply?.(request);

@@ -1,8 +1,17 @@
 // Follows a remote task from a turn that waits between two looks. It polls, since every server allows that.
-import { type Content, decodePart, type EncodedPart, encodePart, type Part } from '../../core/content.ts';
+import {
+  checkParts,
+  type Content,
+  decodePart,
+  type EncodedPart,
+  encodePart,
+  type Part,
+} from '../../core/content.ts';
 import type { AgentEvent, AgentResult, InvokeOptions } from '../../core/contracts/invokable.ts';
-import { isSuspension, TurnStopped } from '../../core/errors.ts';
+import { isControlFlow, isSuspension, TurnStopped } from '../../core/errors.ts';
 import { idOf, keyOf } from '../../core/keys.ts';
+import { type AgentCallNote, agentCallNote } from '../../turn/steps/agent-calls.ts';
+import { savedFailure, type SavedOutcome } from '../../turn/steps/saved-outcome.ts';
 import type { DurableCall } from '../../turn/steps/durable-call.ts';
 import { endAfter, waitAsPartOf } from '../../turn/steps/waits.ts';
 import { A2AClientError } from '../errors.ts';
@@ -34,6 +43,7 @@ interface Sent {
   at: number;
   taskId?: string;
   result?: SavedResult;
+  failure?: SavedOutcome;
 }
 
 /** Sends the message once over all the turn's runs, and yields the task's events and last its result. */
@@ -43,73 +53,99 @@ export async function* durableEvents(
   input: Content,
   options: InvokeOptions,
 ): AsyncGenerator<AgentEvent> {
-  const { activity, run } = call;
-  const key = options.messageId
-    ? keyOf('remote', remote.client, options.messageId)
-    : call.nextKey('remote', call.origin, remote.client);
+  const events = follow(remote, call, input, options);
+  try {
+    // The call is busy only while an event is on its way, so the reader may ask or wait between two.
+    for (let next; !(next = await call.activity.within(() => events.next())).done;) yield next.value;
+  } finally {
+    await events.return(undefined);
+  }
+}
+
+function noteOf(
+  call: DurableCall,
+  { client }: Remote,
+  input: Content,
+  messageId?: string,
+): AgentCallNote<Sent> {
+  if (!messageId) return agentCallNote(call, client, checkParts(input));
+  const key = keyOf('remote', client, messageId);
+  return { key, read: () => call.note(key), write: (sent) => call.keepNote(key, sent) };
+}
+
+async function* follow(
+  remote: Remote,
+  call: DurableCall,
+  input: Content,
+  options: InvokeOptions,
+): AsyncGenerator<AgentEvent> {
+  const { run } = call;
   const signal = AbortSignal.any([call.signal, options.signal ?? call.signal]);
-  let release = activity.hold();
-  let sent: Sent | undefined;
-  const keep = (next: Sent): Promise<void> => call.keepNote(key, (sent = next));
+  call.throwIfStopped(call.activity.scope);
+  const note = noteOf(call, remote, input, options.messageId);
+  const saved = await note.read();
+  if (saved?.failure) throw errorOf(saved.failure);
+  if (saved?.result) {
+    const result = decodeResult(saved.result);
+    if (result.state === 'completed' && result.text)
+      yield { type: 'text', text: result.text, replace: false };
+    return yield { type: 'result', result };
+  }
+  const messageId = options.messageId ?? idOf(run.session.place.key, call.call.id, note.key);
+  const sent: Sent = { messageId, at: run.clock.now(), ...saved };
+  const keep = (news: Partial<Sent>): Promise<void> => note.write({ ...Object.assign(sent, news) });
 
   async function* relay(events: AsyncIterable<AgentEvent>): AsyncGenerator<AgentEvent, void> {
     for await (const event of events) {
-      if (event.type === 'result') await keep({ ...sent!, result: encodeResult(event.result) });
-      else if (event.type === 'status' && !sent!.taskId) await keep({ ...sent!, taskId: event.taskId });
+      if (event.type === 'result') {
+        await keep({ result: encodeResult(event.result) });
+        delete call.call.remoteTasks?.[sent.taskId ?? ''];
+      } else if (event.type === 'status' && !sent.taskId) {
+        call.noteRemoteTask(event.taskId, remote.client);
+        await keep({ taskId: event.taskId });
+      }
       yield event;
     }
   }
 
   try {
-    call.throwIfStopped(activity.scope);
-    sent = await call.note<Sent>(key);
-    if (sent?.result) {
-      const result = decodeResult(sent.result);
-      if (result.state === 'completed' && result.text)
-        yield { type: 'text', text: result.text, replace: false };
-      return yield { type: 'result', result };
-    }
-    if (!sent?.taskId) {
-      const repeated = sent !== undefined;
-      if (!sent)
-        await keep({
-          messageId: options.messageId ?? idOf(run.session.place.key, call.call.id, key),
-          at: run.clock.now(),
-        });
-      const { messageId } = sent!;
+    if (!saved) await keep({});
+    if (!sent.taskId) {
       yield* listenBriefly(call, (enough) =>
         relay(
-          remote.send(input, { ...options, messageId, signal: AbortSignal.any([signal, enough]) }, repeated),
+          remote.send(
+            input,
+            { ...options, messageId, signal: AbortSignal.any([signal, enough]) },
+            Boolean(saved),
+          ),
         ),
       );
     }
-    const { taskId = '', at, result } = sent!;
+    const { taskId = '', result } = sent;
     if (result) return;
-    (call.call.remoteTasks ??= {})[taskId] = remote.client;
+    call.noteRemoteTask(taskId, remote.client);
     while (await isRunning(remote, taskId, signal)) {
-      // The task is heard of late by a tenth of its time, at most.
-      const seconds = Math.min(
-        LONGEST_POLL_SECONDS,
-        Math.max(SHORTEST_POLL_SECONDS, (run.clock.now() - at) / 10_000),
-      );
-      const waiting = waitAsPartOf(
-        call,
-        { until: endAfter(call, 'A durable A2AAgent', seconds), callbacks: [] },
-        signal,
-      );
-      release();
-      await waiting.finally(() => (release = activity.hold()));
+      const until = endAfter(call, 'A durable A2AAgent', pollSeconds(run.clock.now() - sent.at));
+      await waitAsPartOf(call, { until, callbacks: [] }, signal);
     }
     yield* relay(remote.watch(taskId, signal));
-    delete call.call.remoteTasks?.[taskId];
   } catch (error) {
-    // Unless the turn runs again, nobody comes back for this task.
-    if (sent?.taskId && !isSuspension(error) && !isSuspension(signal.reason))
-      await remote.cancel(sent.taskId).catch(() => {});
+    if (isSuspension(error) || isSuspension(signal.reason)) throw error;
+    // Nobody comes back for this task, and a rerun must fail as this run did.
+    if (sent.taskId) await remote.cancel(sent.taskId).catch(() => {});
+    if (!call.signal.aborted && !isControlFlow(error)) await keep({ failure: savedFailure(error) });
     throw error;
-  } finally {
-    release();
   }
+}
+
+/** A tenth of the time so far, so that is how late the task's end can be heard of. */
+function pollSeconds(elapsedMs: number): number {
+  return Math.min(LONGEST_POLL_SECONDS, Math.max(SHORTEST_POLL_SECONDS, elapsedMs / 10_000));
+}
+
+function errorOf({ error = {} }: SavedOutcome): Error {
+  const blank = error.name === 'A2AClientError' ? new A2AClientError('refused', '') : new Error();
+  return Object.assign(blank, error);
 }
 
 /** Stops listening, without canceling the task, a moment after the server has named it. */

@@ -17,8 +17,14 @@ export interface StepOptions {
   retries?: number;
 }
 
+/** What every wait takes. */
+export interface WaitOptions {
+  /** Gives up the wait, which then rejects. Abort it after a `Promise.race`, so that the loser cannot stop the turn. */
+  signal?: AbortSignal;
+}
+
 /** The options of `turn.sleep`. */
-export interface SleepOptions {
+export interface SleepOptions extends WaitOptions {
   /** How long to sleep, from when the code first came here. It must end before the task expires. */
   seconds: number;
 }
@@ -34,7 +40,7 @@ export interface Callback<Body = Json> {
   /** Takes a POST of JSON, with no other credential. It ends in a secret, so give it only to the sender. */
   readonly url: string;
   /** Resolves to the first JSON that was posted, or throws an error named `CallbackTimeout`. `Body` is not checked. */
-  wait(): Promise<Body>;
+  wait(options?: WaitOptions): Promise<Body>;
 }
 
 /** What the caller answered to `turn.ask`. */

@@ -13,6 +13,7 @@ import { settleFailed } from './tool-calls/settle.ts';
 import { trimHistory } from './trim-history.ts';
 
 const MAX_QUOTED_CHARACTERS = 2000;
+const REJOINS = 'An earlier request goes on, with the calls that were waiting.';
 const DECLINED = 'Not run: the caller declined this call.';
 
 async function callerContent(run: TurnRun): Promise<SavedMessage['content']> {
@@ -54,20 +55,30 @@ function repeatCalls({ request, session }: TurnRun, calls: Call[], note: string)
   );
 }
 
+/** A call that polls would otherwise fill the history, with three messages each time that it wakes. */
+function dropLastRejoin(messages: SavedMessage[], waiting: Call[]): void {
+  const at = messages.findLastIndex(
+    ({ role, content }) =>
+      role === 'assistant' &&
+      content.every(
+        (block) => block.type === 'tool-call' && waiting.some(({ blockId }) => blockId === block.id),
+      ),
+  );
+  const [note] = messages[at - 1]?.content ?? [];
+  if (note?.type === 'text' && note.text.startsWith(`[${REJOINS}`)) messages.splice(at - 1, 3);
+}
+
 /** Brings the calls of a turn that has waited to the end of the history, with its request, which may be gone from that. */
 export function rejoinExchange(run: TurnRun): void {
   const { checkpoint, session, request } = run;
+  checkpoint.calls = checkpoint.calls.filter(({ status }) => status !== 'done');
+  dropLastRejoin(session.data.messages, checkpoint.calls);
   trimHistory(run);
   checkpoint.firstMessage = session.data.messages.length;
-  checkpoint.calls = checkpoint.calls.filter(({ status }) => status !== 'done');
   const quoted = checkpoint.isSecret
     ? ''
     : ` Its message was: ${shorten(request.text, MAX_QUOTED_CHARACTERS)}`;
-  repeatCalls(
-    run,
-    checkpoint.calls,
-    `An earlier request goes on, since its calls have finished waiting.${quoted}`,
-  );
+  repeatCalls(run, checkpoint.calls, REJOINS + quoted);
 }
 
 /** Puts the paused calls back at the end of the history, and applies the caller's answer to them. */
@@ -92,8 +103,8 @@ export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: bool
       continue;
     }
     if (isApproval) delete call.pause;
-    if (approved)
-      Object.assign(isApproval ? Object.assign(call, { approved }) : resumeCall(call), { status: 'new' });
+    else resumeCall(call, request.id);
+    if (approved) Object.assign(call, { status: 'new' }, isApproval && { approved });
     else endWithoutRunning(run, call, await settleFailed(run, call, 'not-run', new Error(DECLINED)));
   }
 }

@@ -3,9 +3,13 @@ import { inOrder } from '../../core/in-order.ts';
 import { NODE_FORMAT, nodeJournal, type NodeStore } from '../../executors/graph/node-record.ts';
 import { scheduleNodes } from '../../executors/graph/schedule-nodes.ts';
 import { checkTopology, type Link } from '../../executors/graph/topology.ts';
+import { internalsOf } from '../../turn/turn-internals.ts';
 import { type Plan, PlanFolder, type PlanKind, type Step } from './plan.ts';
 import { reportOn, statusOf } from './report.ts';
 import { type Models, noteStarted, subAgent } from './sub-agent.ts';
+
+const WAITS =
+  'Its run is waiting, and goes on by itself. If the caller has canceled that task, delete it and create it anew.';
 
 /** The actions of the graph and workflow tools, for one call. */
 export class Planner {
@@ -39,6 +43,7 @@ export class Planner {
     const plan = await this.#folder.read(id);
     const nodes = plan.steps.map((step) => ({ ...step, agent: subAgent(step, this.#models, turn) }));
     if (plan.run?.callId !== turn.callId) {
+      if (this.#isWaiting(plan)) throw new Error(`'${id}' was not started again. ${WAITS}`);
       const kept = plan.run?.task === task && statusOf(plan) !== 'completed' ? plan.run?.records : undefined;
       const records = kept?.filter(([, stored]) => NODE_FORMAT.open(stored).status === 'completed') ?? [];
       plan.run = { callId: turn.callId, task, records };
@@ -57,7 +62,8 @@ export class Planner {
   }
 
   async status(id: string): Promise<string> {
-    return reportOn(id, await this.#folder.read(id));
+    const plan = await this.#folder.read(id);
+    return this.#isWaiting(plan) ? `${reportOn(id, plan)}\n\n${WAITS}` : reportOn(id, plan);
   }
 
   async list(): Promise<string> {
@@ -69,6 +75,14 @@ export class Planner {
   async delete(id: string): Promise<string> {
     await this.#folder.remove(id);
     return `There is no ${this.#folder.kind} '${id}' now.`;
+  }
+
+  /** A run that waits has freed its context, so it is not dead just because another call runs. */
+  #isWaiting({ run }: Plan): boolean {
+    const { sleeping = [], paused, turn } = internalsOf(this.#turn).run.session.data;
+    return [...sleeping, ...paused, turn].some((owner) =>
+      owner?.calls.some(({ id, wait }) => wait && id === run?.callId),
+    );
   }
 
   #storeOf(id: string, plan: Plan, run: NonNullable<Plan['run']>): NodeStore {

@@ -34,7 +34,13 @@ export interface HeldResult {
 export interface Asked {
   /** Of the journal's entry for the answer. */
   key: string;
+  /** The keys of its own entry and of the steps around it. */
+  path: string[];
   approval?: { id: string; tool: string; input: Json };
+  /** How many entries the journal had at the pause. */
+  entries?: number;
+  /** The turn whose message answers it. */
+  answeredIn?: string;
 }
 
 /** A tool call, or the one run of `execute`. */
@@ -62,8 +68,8 @@ export interface Call {
   origin?: string;
   /** Set while a tool call waits. */
   wait?: Wait;
-  /** How much of `turn.addUsage` has been counted, from outside its steps and from inside. */
-  usage?: { own?: Usage; steps?: Usage };
+  /** How much of `turn.addUsage` has been counted since its message came. */
+  usage?: Usage;
   /** The durable remote tasks that it waits for, each with its client's name, so that a cancel can reach them. */
   remoteTasks?: Record<string, string>;
 }

@@ -6,10 +6,11 @@ import { firstOf, misuse, type TurnEnded, TurnWaits, type Wait } from '../../cor
 import { mayGoUnhandled } from '../../core/promises.ts';
 import { MAX_AWAITED_CALLBACKS } from './limits.ts';
 
-/** For code on its way from one journaled call to the next. */
-const QUIET_MS = 20;
-/** A wait that another has overtaken may have lost a race, and the code may be busy with something that we cannot see. */
-const OVERTAKEN_QUIET_MS = 5000;
+/**
+ * How long the call must look idle before it is stopped. A wait that another outcome has overtaken may have lost a
+ * race, and the code may be busy with work that we cannot see. Beside a step it is more often in a `Promise.all`.
+ */
+const QUIET_MS = { fresh: 20, overtakenByStep: 1000, overtaken: 5000 };
 
 /** The call itself, or one attempt at a step. Names are counted within it. */
 export class Scope {
@@ -22,12 +23,25 @@ export class Scope {
   readonly chain: Scope[];
   /** Whether it and every step around it may run again. */
   readonly idempotent: boolean;
+  /** How many outcomes its code has been given. */
+  readonly given = { steps: 0, waits: 0 };
   readonly #counts = new Map<string, number>();
 
   constructor(key?: string, parent?: Scope, idempotent = true) {
     this.key = key;
     this.chain = [this, ...(parent?.chain ?? [])];
     this.idempotent = idempotent && (parent?.idempotent ?? true);
+  }
+
+  /** Call it as the code begins to wait. The result says how long to hold back from stopping for that wait. */
+  watchRace(): () => number {
+    const { steps, waits } = this.given;
+    return () => {
+      if (this.given.waits > waits) return QUIET_MS.overtaken;
+      if (this.given.steps === steps) return QUIET_MS.fresh;
+      // A step that is stopped in error would repeat its effect.
+      return this.key ? QUIET_MS.overtaken : QUIET_MS.overtakenByStep;
+    };
   }
 
   /** How often this name has come before. */
@@ -51,8 +65,7 @@ interface Frame {
 
 interface Pending {
   on: Wait | TurnEnded;
-  /** `waitsEnded`, when the code began to wait. */
-  after: number;
+  quietMs?: () => number;
 }
 
 const current = new AsyncLocalStorage<Frame>();
@@ -61,7 +74,6 @@ export class Activity {
   readonly root = new Scope();
   /** The first reason for which the call must stop. It holds even if the code catches it. */
   halt: Error | undefined;
-  waitsEnded = 0;
   readonly #clock: Clock;
   readonly #hurries: boolean;
   readonly #stop = new AbortController();
@@ -84,12 +96,6 @@ export class Activity {
     return this.#frame?.scope.chain.find(({ ended }) => !ended) ?? this.root;
   }
 
-  /** Marks the call as busy until the returned function is called. */
-  hold(): () => void {
-    const frame = this.#open(this.scope);
-    return () => this.#close(frame);
-  }
-
   /** Marks the call as busy while `work` runs, unless that itself waits. */
   async within<Result>(work: () => Promise<Result>, scope = this.scope): Promise<Result> {
     const frame = this.#open(scope);
@@ -108,8 +114,8 @@ export class Activity {
   }
 
   /** Resolves after `ms` if other work has kept the call running that long. Rejects when the call stops. */
-  pend(on: Pending['on'], ms: number, signal: AbortSignal, after: number): Promise<void> {
-    const frame = this.#open(this.scope, { on, after });
+  pend(on: Pending['on'], ms: number, signal: AbortSignal, quietMs?: Pending['quietMs']): Promise<void> {
+    const frame = this.#open(this.scope, { on, quietMs });
     const cleanUps = [() => this.#close(frame)];
     return new Promise<void>((resolve, reject) => {
       if (ms < Infinity) cleanUps.push(this.#clock.after(ms, resolve));
@@ -121,7 +127,7 @@ export class Activity {
   recheck(): void {
     this.#cancelCheck?.();
     if (this.#waiting.size > 0)
-      this.#cancelCheck = this.#clock.after(QUIET_MS, () => this.#stopIfIdle(false));
+      this.#cancelCheck = this.#clock.after(QUIET_MS.fresh, () => this.#stopIfIdle(false));
   }
 
   get #frame(): Frame | undefined {
@@ -156,13 +162,9 @@ export class Activity {
     const frames = [...this.#waiting].filter(({ scope }) => !scope.ended);
     const pending = frames.flatMap((frame) => frame.pending ?? []);
     if (pending.length === 0 || this.stopped.aborted) return;
-    if (
-      !hasLingered &&
-      !this.#hurries &&
-      !this.halt &&
-      pending.every(({ after }) => after < this.waitsEnded)
-    ) {
-      this.#cancelCheck = this.#clock.after(OVERTAKEN_QUIET_MS, () => this.#stopIfIdle(true));
+    const lingerMs = Math.min(...pending.map(({ quietMs }) => quietMs?.() ?? 0));
+    if (!hasLingered && !this.#hurries && !this.halt && lingerMs > QUIET_MS.fresh) {
+      this.#cancelCheck = this.#clock.after(lingerMs, () => this.#stopIfIdle(true));
       return;
     }
     const reason = this.halt ?? reasonToStop(pending.map(({ on }) => on));

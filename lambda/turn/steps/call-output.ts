@@ -24,18 +24,24 @@ export class CallOutput {
   /** Of the answer so far. */
   length = 0;
   readonly #run: TurnRun;
-  readonly #call: Pick<Call, 'usage'>;
+  readonly #call: Pick<Call, 'usage' | 'asked' | 'origin'>;
   readonly #pieces: string[] = [];
   /** By step: its places in `#pieces`, and its usage, those of the steps inside it included. */
   readonly #bySteps = new WeakMap<Scope, { pieces: number[]; usage?: Usage }>();
-  readonly #usageSeen: NonNullable<Call['usage']> = {};
+  #usageSeen: Usage | undefined;
   /** The turn before gave all that comes ahead of its question. Undefined once the code is past that. */
   #heldBack: string | undefined;
+  #hasReachedQuestion = false;
 
-  constructor(run: TurnRun, call: Pick<Call, 'usage' | 'asked'>) {
+  constructor(run: TurnRun, call: Pick<Call, 'usage' | 'asked' | 'origin'>) {
     this.#run = run;
     this.#call = call;
     if (call.asked) this.#heldBack = '';
+  }
+
+  /** The turn whose message the code sees. */
+  get origin(): string {
+    return this.#call.origin ?? this.#run.request.id;
   }
 
   get text(): string {
@@ -50,15 +56,16 @@ export class CallOutput {
     this.#run.channel.text(text);
   }
 
-  passQuestion(): void {
-    this.#heldBack = undefined;
+  /** Hears of each journaled call that the code makes. */
+  reach(key: string): void {
+    this.#hasReachedQuestion ||= this.#call.asked?.path.includes(key) ?? false;
   }
 
-  /** For code that has returned. If a change removed its question, all that it wrote is the answer. */
-  finish(root: Scope): void {
+  /** The code is doing what the turn before did not. If it skipped the question, all that it wrote is new. */
+  passQuestion(scope: Scope): void {
     const text = this.#heldBack;
-    this.passQuestion();
-    if (text) this.write(text, root);
+    this.#heldBack = undefined;
+    if (text && !this.#hasReachedQuestion) this.write(text, scope);
   }
 
   /** Takes back the text of an attempt that will be retried. */
@@ -72,31 +79,32 @@ export class CallOutput {
   }
 
   /** The call's record says how much is in the turn's total already, and only what goes beyond that is added. */
-  addUsage(usage: Usage, scope: Scope, source: 'own' | 'steps' = scope.key ? 'steps' : 'own'): void {
+  addUsage(usage: Usage, scope: Scope): void {
     for (const step of this.#stepsOf(scope)) step.usage = addUsage(step.usage, usage);
-    const seen = (this.#usageSeen[source] = addUsage(this.#usageSeen[source], usage));
-    const counted = (this.#call.usage ??= {});
+    const seen = (this.#usageSeen = addUsage(this.#usageSeen, usage));
+    const counted = this.#call.usage;
     const excess: Usage = { inputTokens: 0, outputTokens: 0 };
     for (const field of USAGE_FIELDS)
-      excess[field] = Math.max(0, (seen[field] ?? 0) - (counted[source]?.[field] ?? 0));
-    counted[source] = addUsage(counted[source], excess);
+      excess[field] = Math.max(0, (seen[field] ?? 0) - (counted?.[field] ?? 0));
+    this.#call.usage = addUsage(counted, excess);
     this.#run.budget.spend(excess);
   }
 
   /** What to save with a step that made these attempts. */
-  givenBy(attempts: Scope[]): Pick<SavedOutcome, 'written' | 'usage'> {
+  givenBy(attempts: Scope[]): Pick<SavedOutcome, 'written' | 'used'> {
     const steps = attempts.flatMap((scope) => this.#bySteps.get(scope) ?? []);
     const text = steps.flatMap(({ pieces }) => pieces.map((place) => this.#pieces[place])).join('');
+    const usage = steps.flatMap((step) => step.usage ?? []).reduce<Usage | undefined>(addUsage, undefined);
     return {
       written: text ? { text, turn: this.#run.request.id } : undefined,
-      usage: steps.flatMap(({ usage }) => usage ?? []).reduce<Usage | undefined>(addUsage, undefined),
+      used: usage && { usage, origin: this.origin },
     };
   }
 
   /** For a step that is skipped. An earlier turn's text is in that turn's answer. */
-  giveAgain({ written, usage }: SavedOutcome, scope: Scope): void {
+  giveAgain({ written, used }: SavedOutcome, scope: Scope): void {
     if (written?.turn === this.#run.request.id) this.write(written.text, scope);
-    if (usage) this.addUsage(usage, scope, 'steps');
+    if (used?.origin === this.origin) this.addUsage(used.usage, scope);
   }
 
   #stepsOf({ chain }: Scope): { pieces: number[]; usage?: Usage }[] {

@@ -22,11 +22,13 @@ interface Opening {
   expiresAt: number;
 }
 
-interface Closing {
-  writeId: string;
-  /** Absent after a timeout. */
+/** Both are absent after a timeout. */
+interface Post {
   body?: Json;
+  at?: number;
 }
+
+type Closing = Post & { writeId: string };
 
 const OPENING_FORMAT = recordFormat<Opening>('callback', { readers: { 1: asStored } });
 const CLOSING_FORMAT = recordFormat<Closing>("callback's outcome", { readers: { 1: asStored } });
@@ -40,15 +42,12 @@ export async function openCallback({ store, task, expiresAt }: JournalHost, unti
   return secret;
 }
 
-function close(store: JournalStore, key: string, expiresAt: number, body?: Json): Promise<boolean> {
-  return store.append(key, 1, CLOSING_FORMAT.write({ writeId: randomUUID(), body }), expiresAt);
+function close(store: JournalStore, key: string, expiresAt: number, post?: Post): Promise<boolean> {
+  return store.append(key, 1, CLOSING_FORMAT.write({ writeId: randomUUID(), ...post }), expiresAt);
 }
 
 /** For a callback whose wait is over. If nothing was posted, nothing can be from now on. */
-export async function outcomeOfCallback(
-  { store, expiresAt }: JournalHost,
-  key: string,
-): Promise<{ body?: Json }> {
+export async function outcomeOfCallback({ store, expiresAt }: JournalHost, key: string): Promise<Post> {
   const read = async (): Promise<string | undefined> => (await store.read(key))[1];
   const closing = (await read()) ?? ((await close(store, key, expiresAt)) ? undefined : await read());
   return closing ? CLOSING_FORMAT.read(closing) : {};
@@ -95,7 +94,7 @@ export async function receiveCallback(
   const isTaken =
     open &&
     open.until > inbox.now() &&
-    (await inbox.deliver(open.task, () => close(store, key, open.expiresAt, posted.body)));
+    (await inbox.deliver(open.task, () => close(store, key, open.expiresAt, { ...posted, at: inbox.now() })));
   return isTaken
     ? { status: 202, message: 'Accepted.' }
     : { status: 404, message: 'This address is wrong, used or expired.' };

@@ -43,7 +43,10 @@ export class DurableCall {
   readonly log: StepLog;
   readonly journal: Journal<Slot, Json, SavedOutcome>;
   readonly mayJournal: () => boolean;
+  /** A turn may wake to find several waits over. They end in the order of their times. */
+  readonly timeOrder = new OutcomeOrder();
   readonly #resumable: boolean;
+  /** Outcomes reach the code in the order of their entries, so that a race has the same winner on every run. */
   readonly #order = new OutcomeOrder();
   readonly #steps = new Set<Promise<unknown>>();
   readonly #visited = new Set<string>();
@@ -67,7 +70,7 @@ export class DurableCall {
 
   /** The turn whose message the code sees. */
   get origin(): string {
-    return this.call.origin ?? this.run.request.id;
+    return this.output.origin;
   }
 
   /** Whether the journal may hold something from before this run. */
@@ -114,6 +117,7 @@ export class DurableCall {
     }
     if (thrown !== halt && halt instanceof TurnEnded)
       log.warn(`Code caught what makes its task ${halt.state}, and ran on. The task is still ${halt.state}.`);
+    if (halt instanceof Question) halt.asked.entries = this.log.length;
     if (halt instanceof Question || halt instanceof TurnWaits) await keepMessage(this, turn);
     if (this.log.entries.size > 0 && (isPause(halt) || willResume(halt))) await this.log.flush();
     throw halt;
@@ -172,15 +176,32 @@ export class DurableCall {
     return keyOf(scope.key ?? '', name, scope.count(name)).slice(0, 32);
   }
 
+  /** Saves the outcome of a wait that was over at this time. */
+  async endWait(slot: Slot, outcome: SavedOutcome, at: number): Promise<void> {
+    await this.timeOrder.turnOf(at);
+    if (!this.journal.resultOf(slot)) await this.journal.end(slot, outcome);
+    this.run.noteAdvance();
+  }
+
+  /** An earlier run has probably come to this entry, which has no name. */
+  expect(slot: Slot): void {
+    this.#ahead?.set(slot.key, slot);
+  }
+
+  reach({ key }: Slot): void {
+    this.#ahead?.delete(key);
+    this.output.reach(key);
+  }
+
   /** Returns or throws an ended call's outcome, when its turn has come. */
   async deliver(slot: Slot, scope: Scope, live?: { thrown: unknown }): Promise<Json | undefined> {
     const outcome = this.journal.resultOf(slot) as SavedOutcome;
-    const indexOf = (key = ''): number => this.log.entries.get(key)?.index ?? -1;
-    await this.#order.turnOf(indexOf(slot.key));
+    const index = this.log.entries.get(slot.key)!.index;
+    await this.#order.turnOf(index);
     this.run.signal.throwIfAborted();
-    if (indexOf(slot.key) >= indexOf(this.call.asked?.key)) this.output.passQuestion();
+    if (index >= (this.call.asked?.entries ?? 0)) this.output.passQuestion(scope);
     if (!live) this.output.giveAgain(outcome, scope);
-    if (slot.kind !== 'step') this.activity.waitsEnded++;
+    scope.given[slot.kind === 'step' ? 'steps' : 'waits']++;
     try {
       return replay(outcome, live?.thrown);
     } catch (error) {
@@ -201,20 +222,31 @@ export class DurableCall {
 
   /** For when `execute` or the tool has returned. */
   warnOfLeftovers(): void {
-    if (!this.#ahead?.size) return;
-    const names = [...this.#ahead.values()].slice(0, 10).map(({ name }) => name);
+    const names = [...(this.#ahead?.values() ?? [])].flatMap(({ name }) => name ?? []).slice(0, 10);
+    if (names.length === 0) return;
     log.warn('The code did not reach some calls of its journal. If a step was renamed, it ran again', {
       names,
     });
   }
 
+  /** The code and its journal disagree, so the call fails, whatever it catches. */
+  mismatch(message: string): Error {
+    return this.activity.haltWith(misuse(Object.assign(new Error(message), { name: 'JournalMismatch' })));
+  }
+
+  /** So that a cancel reaches the task, also from the turns above this one. */
+  noteRemoteTask(taskId: string, client: string): void {
+    (this.call.remoteTasks ??= {})[taskId] = client;
+    this.run.host.onRemoteTask?.(taskId, client);
+  }
+
   #visit(slot: Slot): void {
     const { key, kind, name } = slot;
     const saved = this.log.entries.get(key);
-    this.#ahead?.delete(key);
+    this.reach(slot);
     if (saved && saved.kind !== kind) {
       const message = `${JSON.stringify(name)} was a turn.${saved.kind} when this task began, and is now a turn.${kind}. Give a call a new name when its kind changes.`;
-      throw this.activity.haltWith(misuse(Object.assign(new Error(message), { name: 'JournalMismatch' })));
+      throw this.mismatch(message);
     }
     if (saved || this.#visited.has(key)) return;
     if (this.#count >= MAX_JOURNALED_CALLS || this.log.bytes >= MAX_JOURNAL_BYTES) {

@@ -18,6 +18,7 @@ export interface JournalHost {
   ownUrl(): Promise<string | undefined> | string | undefined;
   /** Awaited before each write to a journal. */
   beforeWrite?(): Promise<void> | void;
+  onRemoteTask?(taskId: string, client: string): void;
   /** For users' tests: skips the pauses between retries, and those before a wait. */
   readonly hurries?: boolean;
 }

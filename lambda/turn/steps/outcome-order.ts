@@ -1,11 +1,15 @@
-/**
- * Hands outcomes to the code in the order in which they were first saved, and lets it react to each before the next.
- * So a `Promise.race` has the same winner on every run, and parallel branches count a shared name in the same way.
- */
+/** Lets those who queue go on one at a time, the lowest number first, each once the one before has reacted. */
 export class OutcomeOrder {
   /** The earliest is last. */
   readonly #queue: { index: number; release: () => void }[] = [];
+  readonly #comers = new Set<Promise<unknown>>();
   #isRunning = false;
+
+  /** Holds the queue back for work that may end in a lower number. */
+  async awaiting<Result>(work: Promise<Result>): Promise<Result> {
+    this.#comers.add(work);
+    return work.finally(() => this.#comers.delete(work));
+  }
 
   turnOf(index: number): Promise<void> {
     return new Promise((release) => {
@@ -30,7 +34,8 @@ export class OutcomeOrder {
       // A tick that a microtask asks for comes after all other microtasks. A timer would cost a millisecond each.
       await Promise.resolve();
       await new Promise((resolve) => process.nextTick(resolve));
-      this.#queue.pop()?.release();
+      if (this.#comers.size > 0) await Promise.allSettled(this.#comers);
+      else this.#queue.pop()?.release();
     }
     this.#isRunning = false;
   }

@@ -12,6 +12,7 @@ import type { Turn } from '../../core/contracts/turn.ts';
 import { canonicalJson, idOf, keyOf } from '../../core/keys.ts';
 import { UnreadableRecord } from '../../core/record-format.ts';
 import { approvalIn, Question, statusParts } from '../pauses.ts';
+import type { Asked } from '../session/session-data.ts';
 import type { Scope } from './activity.ts';
 import type { DurableCall } from './durable-call.ts';
 import { checkedJson } from './saved-outcome.ts';
@@ -29,24 +30,29 @@ async function answerTo(
   call: DurableCall,
   slot: Slot,
   scope: Scope,
-  question: Question,
+  { parts, quietMs, ...own }: Pick<Asked, 'key' | 'approval'> & { parts: Part[]; quietMs: () => number },
 ): Promise<Json | undefined> {
-  const { journal, activity } = call;
-  const after = activity.waitsEnded;
-  const answer: Slot = { key: question.asked.key, kind: 'note' };
+  const { journal, activity, run } = call;
+  const answer: Slot = { key: own.key, kind: 'note' };
+  const { asked } = call.call;
+  if (!journal.resultOf(answer) && asked?.key === own.key && asked.answeredIn === run.request.id) {
+    const value = own.approval ? approvalIn(run.request, own.approval) : run.request.parts.map(encodePart);
+    if (value !== undefined) await call.endWait(answer, { value: value as Json }, run.clock.now());
+  }
   if (!journal.resultOf(answer)) {
     call.throwIfStopped(scope);
     if (!call.log.read(slot)) await journal.start([slot]);
-    await activity.pend(question, Infinity, call.signal, after);
+    const path = [slot.key, ...scope.chain.flatMap(({ key }) => key ?? [])];
+    await activity.pend(new Question(parts, { ...own, path }), Infinity, call.signal, quietMs);
   }
   return call.deliver(answer, scope);
 }
 
 export function ask(call: DurableCall, name: string, content: string | Part[]): Promise<Answer> {
   return call.journaled('ask', name, () => {
-    const parts = statusParts(content);
+    const [parts, quietMs] = [statusParts(content), call.activity.scope.watchRace()];
     return async (slot, scope) => {
-      const question = new Question(parts, { key: keyOf('answer', slot.key) });
+      const question = { parts, quietMs, key: keyOf('answer', slot.key) };
       return answerOf((await answerTo(call, slot, scope, question)) as EncodedPart[]);
     };
   });
@@ -57,11 +63,12 @@ export function approve(call: DurableCall, name: string, payload: unknown): Prom
     const input = checkedJson(`The payload of ${subject}`, payload) ?? null;
     const shown = input === null ? '' : ` with ${JSON.stringify(input)}`;
     const parts = statusParts(`Do you approve ${name}${shown}? Answer yes or no.`);
+    const quietMs = call.activity.scope.watchRace();
     return async (slot, scope) => {
       // The decision is found by the payload too, so it holds for no other.
       const key = keyOf('decision', slot.key, canonicalJson(input));
       const approval = { id: idOf(call.call.id, key), tool: name, input };
-      return (await answerTo(call, slot, scope, new Question(parts, { key, approval }))) as boolean;
+      return (await answerTo(call, slot, scope, { parts, quietMs, key, approval })) as boolean;
     };
   });
 }
@@ -74,15 +81,9 @@ export async function keepMessage(call: DurableCall, { messageId, metadata, part
   call.call.origin = call.origin;
 }
 
-/** Gives the turn the message that the call began with, and saves the new one as the answer to its question. */
+/** Gives the turn the message that the call began with. */
 export async function restoreMessage(call: DurableCall, turn: Turn): Promise<void> {
   const kept = await call.note<KeptMessage>(messageKey(call));
   if (!kept) throw new UnreadableRecord('The journal of a paused call has expired.');
   Object.assign(turn, kept, answerOf(kept.parts));
-
-  const { asked } = call.call;
-  const { request } = call.run;
-  if (!asked || (await call.note(asked.key)) !== undefined) return;
-  const answer = asked.approval ? approvalIn(request, asked.approval) : request.parts.map(encodePart);
-  if (answer !== undefined) await call.keepNote(asked.key, answer);
 }

@@ -15,8 +15,8 @@ export interface SavedOutcome {
   ending?: { state: TurnEnded['state']; parts: EncodedPart[] };
   /** What the step gave `turn.write`, and in which turn. */
   written?: { text: string; turn: string };
-  /** What it gave `turn.addUsage`. */
-  usage?: Usage;
+  /** What it gave `turn.addUsage`, and in answer to which turn's message. */
+  used?: { usage: Usage; origin: string };
 }
 
 /** `JSON.stringify` would quietly leave these out, or give something else for them. */

@@ -41,6 +41,8 @@ interface Batch {
 
 export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
   bytes = 0;
+  /** Of all entries, those that a later one has replaced included. */
+  length = 0;
   /** Each call's latest entry, and its place among all entries. */
   readonly entries = new Map<string, Entry & { index: number }>();
   readonly #run: TurnRun;
@@ -48,7 +50,6 @@ export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
   readonly #published = new Set<string>();
   #unsavedPublished: string[] = [];
   #position = 0;
-  #index = 0;
   #loading: Promise<void> | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
   #nextBatch: Batch | undefined;
@@ -99,11 +100,11 @@ export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
 
   async #save(batch: Batch): Promise<void> {
     const { host, channel, session } = this.#run;
-    await host.beforeWrite?.();
     if (this.#nextBatch === batch) this.#nextBatch = undefined;
+    const published = this.#unsavedPublished.length > 0 ? this.#unsavedPublished.splice(0) : undefined;
+    await host.beforeWrite?.();
     channel.assertOwner?.();
     session.assertOpen();
-    const published = this.#unsavedPublished.length > 0 ? this.#unsavedPublished.splice(0) : undefined;
     const body = JOURNAL_FORMAT.write({ writeId: randomUUID(), entries: batch.entries, published });
     const startsStep = batch.entries.some(({ kind, state }) => kind === 'step' && state === 'started');
     const [isSaved] = await Promise.all([
@@ -120,7 +121,7 @@ export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
     const { entries, published = [] } = JOURNAL_FORMAT.read(body);
     this.#position++;
     this.bytes += Buffer.byteLength(body);
-    for (const entry of entries) this.entries.set(entry.key, { ...entry, index: this.#index++ });
+    for (const entry of entries) this.entries.set(entry.key, { ...entry, index: this.length++ });
     for (const name of published) this.#published.add(name);
   }
 

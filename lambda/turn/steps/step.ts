@@ -82,7 +82,7 @@ async function runAndSave(call: DurableCall, step: Step): Promise<{ thrown: unkn
   const { journal, output } = call;
   const { subject, slot, parent } = step;
   stopBetweenSteps(call, parent);
-  if (!call.log.entries.has(slot.key)) output.passQuestion();
+  if (!call.log.entries.has(slot.key)) output.passQuestion(parent);
   await journal.start([slot], step.idempotent);
   if (call.signal.aborted) await leaveOpen(call, slot, call.signal.reason);
 

@@ -1,6 +1,6 @@
 // `turn.sleep` and `turn.callback`. Each saves its time when the code first comes to it.
 import type { Json } from '../../core/content.ts';
-import type { Callback, CallbackOptions, SleepOptions } from '../../core/contracts/steps.ts';
+import type { Callback, CallbackOptions, SleepOptions, WaitOptions } from '../../core/contracts/steps.ts';
 import { misuse, type Wait } from '../../core/errors.ts';
 import { type OptionNames, unknownOptionIn } from '../../core/known-options.ts';
 import type { Scope } from './activity.ts';
@@ -9,7 +9,7 @@ import type { DurableCall } from './durable-call.ts';
 import { namedFailure } from './saved-outcome.ts';
 import type { Slot } from './step-log.ts';
 
-const SLEEP_OPTIONS: OptionNames<SleepOptions> = { seconds: true };
+const SLEEP_OPTIONS: OptionNames<SleepOptions> = { seconds: true, signal: true };
 const CALLBACK_OPTIONS: OptionNames<CallbackOptions> = { timeoutSeconds: true };
 /** Only while other work keeps the call running. */
 const CALLBACK_POLL_MS = 2000;
@@ -40,15 +40,19 @@ export function endAfter({ run: { clock, host } }: DurableCall, subject: string,
 }
 
 /** Resolves once the wait is over. Where nothing else is left to do, it stops the call instead. */
-async function waitFor(call: DurableCall, wait: Wait, after: number, signal = call.signal): Promise<void> {
+async function waitFor(
+  call: DurableCall,
+  wait: Wait,
+  given?: AbortSignal,
+  quietMs?: () => number,
+): Promise<void> {
   const { activity, run } = call;
   const { scope } = activity;
+  const signal = given ? AbortSignal.any([call.signal, given]) : call.signal;
   const longest = wait.callbacks.length > 0 ? CALLBACK_POLL_MS : Infinity;
-  while (
-    !(await isOver(run.host.store, wait, run.clock.now()).catch((error: unknown) => stopRun(call, error)))
-  ) {
+  while (!(await look(call, isOver(run.host.store, wait, run.clock.now())))) {
     call.throwIfStopped(scope);
-    await activity.pend(wait, Math.min(longest, wait.until - run.clock.now()), signal, after);
+    await activity.pend(wait, Math.min(longest, wait.until - run.clock.now()), signal, quietMs);
     // Nobody waits for this any more.
     if (scope.ended) await new Promise(() => {});
   }
@@ -56,28 +60,28 @@ async function waitFor(call: DurableCall, wait: Wait, after: number, signal = ca
 
 /** For a sub-agent or a remote task, whose wait makes its parent wait. */
 export function waitAsPartOf(call: DurableCall, wait: Wait, signal: AbortSignal): Promise<void> {
-  return call.guarded('An agent that waits', () =>
-    waitFor(call, wait, Infinity, AbortSignal.any([call.signal, signal])),
-  );
+  return call.guarded('An agent that waits', () => waitFor(call, wait, signal));
 }
 
-/** Users' code must not take a store's outage for the end of a wait. */
-function stopRun({ run }: DurableCall, error: unknown): never {
-  run.stop(error);
-  throw error;
+/** A call to a callback's store. Users' code must not take its outage for the end of a wait. */
+function look<Result>({ run, timeOrder }: DurableCall, work: Promise<Result>): Promise<Result> {
+  return timeOrder.awaiting(work).catch((error: unknown) => {
+    run.stop(error);
+    throw error;
+  });
 }
 
 export function sleep(call: DurableCall, name: string, options: SleepOptions): Promise<void> {
-  const { journal, activity } = call;
-  const after = activity.waitsEnded;
+  const { journal } = call;
   return call.journaled('sleep', name, (subject) => {
     checkDuration(subject, options, SLEEP_OPTIONS, true);
+    const quietMs = call.activity.scope.watchRace();
     return async (slot, scope) => {
       if (!call.log.read(slot)) await journal.start([slot], endAfter(call, subject, options.seconds));
       if (!journal.resultOf(slot)) {
-        await waitFor(call, { until: journal.progressOf(slot) as number, callbacks: [] }, after);
-        await journal.end(slot, {});
-        call.run.noteAdvance();
+        const until = journal.progressOf(slot) as number;
+        await waitFor(call, { until, callbacks: [] }, options.signal, quietMs);
+        await call.endWait(slot, {}, until);
       }
       await call.deliver(slot, scope);
     };
@@ -91,7 +95,8 @@ export function callback(call: DurableCall, name: string, options: CallbackOptio
     checkDuration(subject, options, CALLBACK_OPTIONS, false);
     return async (slot) => {
       const base = await host.ownUrl();
-      if (!call.log.read(slot)) {
+      const isNew = !call.log.read(slot);
+      if (isNew) {
         if (!base) {
           const message = `${subject} needs the server's publicUrl. Otherwise a caller's Host header would choose where the secret is sent.`;
           throw misuse(new Error(message));
@@ -101,14 +106,13 @@ export function callback(call: DurableCall, name: string, options: CallbackOptio
           timeoutSeconds === undefined
             ? host.expiresAt - EXPIRY_MARGIN_MS
             : endAfter(call, subject, timeoutSeconds);
-        const secret = await openCallback(host, until).catch((error: unknown) => stopRun(call, error));
+        const secret = await look(call, openCallback(host, until));
         await journal.start([slot], { secret, until, base } satisfies SavedCallback);
       }
       const saved = journal.progressOf(slot) as SavedCallback;
-      const wait = (): Promise<Json> => {
-        const after = call.activity.waitsEnded;
-        return call.guarded('wait', (scope) => awaitPost(call, subject, saved, scope, after));
-      };
+      if (!isNew) call.expect({ key: callbackKey(saved.secret), kind: 'note' });
+      const wait = (given?: WaitOptions): Promise<Json> =>
+        call.guarded('wait', (scope) => awaitPost(call, subject, saved, scope, given?.signal));
       return { url: `${base ?? saved.base}${CALLBACK_PATH}${saved.secret}`, wait };
     };
   });
@@ -119,17 +123,17 @@ async function awaitPost(
   subject: string,
   { secret, until }: SavedCallback,
   scope: Scope,
-  after: number,
+  signal: AbortSignal | undefined,
 ): Promise<Json> {
   const { journal, run } = call;
   const key = callbackKey(secret);
   const slot: Slot = { key, kind: 'note' };
+  call.reach(slot);
   if (!journal.resultOf(slot)) {
-    await waitFor(call, { until, callbacks: [key] }, after);
-    const { body } = await outcomeOfCallback(run.host, key).catch((error: unknown) => stopRun(call, error));
+    await waitFor(call, { until, callbacks: [key] }, signal, scope.watchRace());
+    const { body, at = until } = await look(call, outcomeOfCallback(run.host, key));
     const timeout = namedFailure('CallbackTimeout', `Nothing was posted to ${subject} in time.`);
-    if (!journal.resultOf(slot)) await journal.end(slot, body === undefined ? timeout : { value: body });
-    run.noteAdvance();
+    await call.endWait(slot, body === undefined ? timeout : { value: body }, at);
   }
   return (await call.deliver(slot, scope)) as Json;
 }

@@ -26,6 +26,10 @@ export function waitingServer(...args: Parameters<typeof virtualServer>) {
   });
   return {
     ...server,
+    play: (story: () => Promise<unknown>) =>
+      server.play(async () => {
+        await story();
+      }),
     send: async (text, fields = {}) =>
       ((await server.service.sendMessage(request(text, fields), addressed)) as any).task,
     /** Sends in the background, and lets the turn go as far as it can. */

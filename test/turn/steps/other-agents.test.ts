@@ -1,8 +1,12 @@
-import { A2AAgent } from 'a2a-cdk/client';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { A2AAgent, A2AClientError } from 'a2a-cdk/client';
 import { GraphBuilder } from 'a2a-cdk/runtime';
-import { testTask } from 'a2a-cdk/testing';
+import { scriptedModel, testTask } from 'a2a-cdk/testing';
+import { workflow } from 'a2a-cdk/tools';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { agentWith } from '../../support/agents.ts';
+import { agentWith, echo, toolWith, watchLog } from '../../support/agents.ts';
 import { executing, relaying, served } from '../../support/served-agents.ts';
 import { answerOf, taskOf, waitingServer } from './harness.ts';
 
@@ -32,7 +36,7 @@ describe('a local agent that waits', () => {
   it('is found again by a parent that named no message', async () => {
     const child = sleeper('child', 60);
     const task = taskOf(async (turn) => {
-      const call = () => child.invoke(`at ${Math.random()}`, { parent: turn });
+      const call = () => child.invoke('go', { parent: turn });
       const results = [await call(), await call()];
       return results.map(({ artifacts }) => artifacts[0]!.parts.map(({ text }) => text).join('')).join();
     });
@@ -41,6 +45,62 @@ describe('a local agent that waits', () => {
     await task.skip();
     expect((await task.skip()).text).toBe('ab,ab');
     expect(task.stepsRun).toEqual(['child starts', 'child ends', 'child starts', 'child ends']);
+  });
+
+  it('keeps the context that it was first given', async () => {
+    const child = sleeper('child', 60);
+    const task = taskOf(
+      async (turn) => (await child.invoke('go', { parent: turn, contextId: crypto.randomUUID() })).text,
+    );
+    await task.send('go');
+    expect([(await task.skip()).text, task.stepsRun]).toEqual(['child', ['child starts', 'child ends']]);
+  });
+
+  it('is found by its message when an earlier call is skipped, and never given another', async () => {
+    const child = executing(
+      'child',
+      async (turn) => (await turn.sleep('nap', { seconds: Number(turn.text.length) - 1 }), turn.text),
+    );
+    const guarded = taskOf(async (turn) => {
+      if (!turn.checkpoint.get('a'))
+        await turn.checkpoint.set('a', (await child.invoke('a', { parent: turn })).text);
+      return (await child.invoke('a slow one', { parent: turn })).text;
+    });
+    await guarded.send('go');
+    expect((await guarded.skip()).text).toBe('a slow one');
+
+    const logged = watchLog();
+    const changing = taskOf(async (turn) => (await child.invoke(crypto.randomUUID(), { parent: turn })).text);
+    await changing.send('go');
+    expect([(await changing.skip()).state, logged()]).toEqual([
+      'failed',
+      expect.stringContaining('a different message'),
+    ]);
+  });
+
+  it('keeps a workflow from being started a second time', async () => {
+    let charges = 0;
+    const run = async (_, turn) => (
+      await turn.step('charge', () => charges++),
+      turn.sleep('nap', { seconds: 600 })
+    );
+    const call = (action, more = {}) => ({ tool: 'workflow', input: { action, workflow_id: 'w', ...more } });
+    const model = scriptedModel([
+      call('create', { tasks: [{ task_id: 'a', description: 'Pay.' }] }),
+      call('start'),
+      { tool: 'act' },
+      call('start'),
+      echo,
+    ]);
+    const workspaceDir = mkdtempSync(join(tmpdir(), 'a2a-'));
+    const agent = agentWith({ model, workspaceDir, tools: [workflow(), toolWith({ run })] });
+    const stop = new AbortController();
+    const first = agent.invoke('go', { contextId: 'c', signal: stop.signal }).catch(() => {});
+    const second = await agent.invoke('again', { contextId: 'c' });
+    stop.abort();
+    await first;
+    rmSync(workspaceDir, { recursive: true });
+    expect([second.text, charges]).toEqual([expect.stringContaining('was not started again'), 1]);
   });
 
   it('holds up only the nodes that follow it', async () => {
@@ -168,12 +228,41 @@ describe.concurrent('a durable A2AAgent', () => {
     expect(seen).toMatchObject({ runs: 2, canceled: false });
   });
 
-  it('cancels the remote task when a waiting execute is canceled', async (test) => {
+  it('lets the reader of its stream ask between two events', async (test) => {
+    const { client } = remote('stream', test);
+    const task = taskOf(async (turn) => {
+      for await (const event of client.stream('quick', { parent: turn }))
+        if (event.type === 'result') turn.write(String(await turn.approve('buy', event.result.text)));
+    });
+    expect([(await task.send('go')).state, (await task.send('yes')).text]).toEqual([
+      'input-required',
+      'true',
+    ]);
+  });
+
+  it('fails on every run as on the first, and does not send later', async () => {
+    let requests = 0;
+    const fetch = async () => (requests++, new Response('', { status: 403 }));
+    const client = new A2AAgent({ endpoint: 'https://down.invalid', fetch, durable: true });
+    const task = taskOf(async (turn) => {
+      const code = await client
+        .invoke('go', { parent: turn })
+        .catch((error) => error instanceof A2AClientError && error.code);
+      await turn.sleep('nap', { seconds: 60 });
+      return JSON.stringify(code);
+    });
+    await task.send('go');
+    const before = requests;
+    expect([(await task.skip()).text, requests]).toEqual(['"unauthorized"', before]);
+  });
+
+  it('cancels the remote task when an execute above it is canceled', async (test) => {
     const { seen, client } = remote('canceled', test);
     let runs = 0;
+    const child = executing('child', async (turn) => (await client.invoke('slow', { parent: turn })).text);
     const front = executing(
       'front',
-      async (turn) => (runs++, (await client.invoke('slow', { parent: turn })).text),
+      async (turn) => (runs++, (await child.invoke('go', { parent: turn })).text),
     );
     const caller = served(front, undefined, test.onTestFinished);
     for await (const event of caller.stream('go')) {
@@ -182,5 +271,6 @@ describe.concurrent('a durable A2AAgent', () => {
       break;
     }
     await test.expect.poll(() => seen.canceled).toBe(true);
+    expect(seen.runs).toBe(1);
   });
 });

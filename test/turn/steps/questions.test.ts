@@ -1,5 +1,6 @@
 import { scriptedModel, testTask } from 'a2a-cdk/testing';
 import { expect, it } from 'vitest';
+import * as z from 'zod';
 import { agentWith, toolWith } from '../../support/agents.ts';
 import { taskOf } from './harness.ts';
 
@@ -75,4 +76,55 @@ it('asks from a tool while another sleeps, and both go on', async () => {
   expect((await task.send('go')).state).toBe('input-required');
   expect((await task.send('yes')).state).toBe('working');
   expect((await task.skip()).text).toBe('go:true\ngo\nyes');
+});
+
+it('does not repeat its text after an unclear answer', async () => {
+  const task = taskOf(async (turn) => {
+    await turn.step('first', () => {});
+    turn.write('Intro. ');
+    turn.write(String(await turn.approve('ship')));
+  });
+  const results = [await task.send('go'), await task.send('hmm'), await task.send('yes')];
+  expect(results.map(({ artifacts }) => artifacts[0]?.parts[0]!.text)).toEqual([
+    'Intro. ',
+    undefined,
+    'true',
+  ]);
+});
+
+it('keeps the text of a run that skips the question', async () => {
+  const task = taskOf(async (turn) => {
+    if (!turn.checkpoint.get('day')) await turn.checkpoint.set('day', (await turn.ask('day', 'Day?')).text);
+    turn.write('Booked. ');
+    await turn.sleep('nap', { seconds: 60 });
+    turn.write('Reminder.');
+  });
+  await task.send('go');
+  await task.send('Monday');
+  expect((await task.skip()).text).toBe('Booked. Reminder.');
+});
+
+it('counts the usage of each turn after askForInput, and no step twice', async () => {
+  const task = taskOf(async (turn) => {
+    const think = (name, inputTokens) =>
+      turn.step(name, () => turn.addUsage({ inputTokens, outputTokens: 0 }));
+    await think('always', 1);
+    await (turn.resumed ? think('second', 80) : think('first', 100));
+    if (!turn.resumed) turn.askForInput('More?');
+  });
+  const results = [await task.send('go'), await task.send('yes')];
+  expect(results.map(({ usage }) => usage?.inputTokens)).toEqual([101, 80]);
+});
+
+it("asks again if a tool's input changes while it waits, and takes that answer for nothing else", async () => {
+  const cart = ['pen'];
+  const input = z.object({}).transform(() => ({ items: [...cart] }));
+  const run = async ({ items }, turn) => `${items} ${await turn.approve('gift-wrap')}`;
+  const model = scriptedModel([{ tool: 'act' }, ({ lastText }) => lastText]);
+  const task = testTask(agentWith({ model, tools: [toolWith({ input, needsApproval: true, run })] }));
+  await task.send('go');
+  expect((await task.send('yes')).text).toContain('gift-wrap');
+  cart.push('yacht');
+  expect((await task.send('no')).text).toContain('{"items":["pen","yacht"]}');
+  expect((await task.send('yes')).text).toContain('gift-wrap');
 });

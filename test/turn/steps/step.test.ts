@@ -95,7 +95,7 @@ it('retries an idempotent step, without its finished steps or its failed text', 
     turn.step(
       'flaky',
       async () => {
-        await turn.step('charge', () => void charges++);
+        await turn.step('charge', () => charges++);
         turn.write(`attempt ${++attempts}`);
         if (attempts < 3) throw new Error('busy');
       },
@@ -158,7 +158,7 @@ describe('on a server', () => {
   it('costs two writes a step, and parallel steps share them', async () => {
     const writesFor = async (execute) => {
       const server = waitingServer({ execute });
-      await server.play(async () => void (await server.send('go')));
+      await server.play(() => server.send('go'));
       return server.calls.filter((name) => /appendEntry|sessions.write|files.put/.test(name)).length;
     };
     const base = await writesFor(() => 'done');
@@ -166,8 +166,8 @@ describe('on a server', () => {
     const serial = await writesFor(async (turn) => {
       for (const name of names) await turn.step(name, () => name);
     });
-    const parallel = await writesFor(
-      async (turn) => void (await Promise.all(names.map((name) => turn.step(name, () => name)))),
+    const parallel = await writesFor(async (turn) =>
+      (await Promise.all(names.map((name) => turn.step(name, () => name)))).join(),
     );
     expect([serial - base, parallel - base]).toEqual([100, 2]);
   });
@@ -200,7 +200,7 @@ describe('on a server', () => {
         await turn.step('charge', () => void ran.push('charge'));
       },
     });
-    await server.play(async () => void (await server.start('go')));
+    await server.play(() => server.start('go'));
     expect(ran).toEqual(['CANCELED']);
   });
 

@@ -27,18 +27,18 @@ describe('a sleep', () => {
 
   it('has one chain of wake-ups, however often they are repeated', async () => {
     const server = waitingServer({ execute: napping });
-    const { send } = server.stores.queue;
+    const send = server.stores.queue.send.bind(server.stores.queue);
     server.stores.queue.send = async (message, seconds) => {
       await send(message, seconds);
       if (server.time.chance(0.3)) await send(message, seconds);
     };
-    await server.play(async () => void (await server.start('86400')));
+    await server.play(() => server.start('86400'));
     expect(server.count('queue.send')).toBeLessThan(1.6 * 96);
   });
 
   it('is started again by a reader, if its wake-up was lost', async () => {
     const server = waitingServer({ execute: napping });
-    const { send } = server.stores.queue;
+    const send = server.stores.queue.send.bind(server.stores.queue);
     server.stores.queue.send = async (message, seconds) =>
       seconds > 100 ? undefined : send(message, seconds);
     await server.play(async () => {
@@ -118,7 +118,7 @@ describe('a sleep', () => {
     const blocks = model.requests.at(-1)!.messages.flatMap(({ content }): any[] => content);
     const idsOf = (type) => blocks.filter((block) => block.type === type).map(({ id }) => id);
     expect(idsOf('tool-result')).toEqual(idsOf('tool-call'));
-    expect([new Set(idsOf('tool-call')).size, model.requests.length]).toEqual([3, 4]);
+    expect([new Set(idsOf('tool-call')).size, model.requests.length]).toEqual([2, 4]);
   });
 });
 
@@ -158,7 +158,7 @@ describe('a wait beside other work', () => {
 
   it('does not crash the process when branches are awaited one by one', async () => {
     const task = taskOf(async (turn) => {
-      const branches = [60, 120].map(async (seconds) => void (await turn.sleep('nap', { seconds })));
+      const branches = [60, 120].map(async (seconds) => turn.sleep('nap', { seconds }));
       for (const branch of branches) await branch;
     });
     const states = [await task.send('go'), await task.skip(), await task.skip()].map(({ state }) => state);
@@ -185,6 +185,61 @@ describe('a wait beside other work', () => {
       expect((await server.post(url, '"posted"')).status).toBe(202);
       expect(answerOf(await server.send('yes', { taskId: id }))).toBe('"late"');
     });
+  });
+});
+
+describe('a race', () => {
+  it('is won by the wait that was over first, however late the turn wakes', async () => {
+    let url = '';
+    const server = waitingServer({
+      async execute(turn) {
+        if (turn.text === 'busy') return server.time.sleep(120_000);
+        const job = await turn.callback<string>('label');
+        url = job.url;
+        const nap = (seconds) => turn.sleep(`nap ${seconds}`, { seconds }).then(() => `slept ${seconds}`);
+        return (
+          await Promise.all([Promise.race([nap(60), job.wait()]), Promise.race([nap(50), nap(40)])])
+        ).join();
+      },
+    });
+    await server.play(async () => {
+      const id = await server.start('go', { contextId: 'c' });
+      await server.start('busy', { contextId: 'c' });
+      await server.post(url, '"posted"');
+      await server.time.sleep(130_000);
+      expect(answerOf(await server.get(id))).toBe('posted,slept 40');
+    });
+  });
+
+  it('is not won by a late approval', async () => {
+    const task = taskOf(async (turn) => {
+      turn.write(String(await Promise.race([turn.approve('ship'), turn.sleep('deadline', { seconds: 60 })])));
+    });
+    await task.send('go');
+    await task.skip({ seconds: 61 });
+    expect((await task.send('yes')).text).toBe('undefined');
+  });
+
+  it.each([
+    ['briefly', 500, false],
+    ['for long, once it has aborted the loser', 60_000, true],
+  ])('lets the code work on %s', async (_, workMs, aborts) => {
+    let effects = 0;
+    async function raceAndWork(turn) {
+      const race = new AbortController();
+      await Promise.race([
+        turn.step('quote', () => 5),
+        turn.sleep('limit', { seconds: 3600, signal: race.signal }),
+      ]);
+      if (aborts) race.abort();
+      effects++;
+      await server.time.sleep(workMs);
+    }
+    const server = waitingServer({
+      execute: (turn) => turn.step('inside', () => raceAndWork(turn)).then(() => raceAndWork(turn)),
+    });
+    await server.play(async () => expect(stateOf(await server.send('go'))).toBe('COMPLETED'));
+    expect(effects).toBe(2);
   });
 });
 
@@ -217,8 +272,28 @@ describe('a callback', () => {
     });
   });
 
+  it('does not repeat the progress before its wait', async () => {
+    let url = '';
+    const server = waitingServer({
+      async execute(turn) {
+        const job = await turn.callback('label');
+        url = job.url;
+        await turn.progress('Waiting.');
+        await job.wait();
+      },
+    });
+    const events: unknown[] = [];
+    server.time.after(5000, () => void server.post(url, '1'));
+    await server.play(async () => {
+      for await (const event of await server.stream('go')) events.push(event);
+    });
+    expect(JSON.stringify(events).match(/Waiting\.|COMPLETED/g)).toEqual(['Waiting.', 'COMPLETED']);
+  });
+
   it('takes a post that comes before the wait', async () => {
-    const { server, urls } = warehouse(async () => void (await server.post(urls[0]!, 'null')));
+    const { server, urls } = warehouse(async () => {
+      await server.post(urls[0]!, 'null');
+    });
     await server.play(async () => expect(answerOf(await server.send('go'))).toBe('null'));
   });
 

@@ -7,7 +7,7 @@ import { callResult, type CallResult, setResult } from './call-journal.ts';
 export const NOT_RUN = 'This call was not run.';
 
 export const STILL_WAITING =
-  'This call has started, and is waiting. It will go on by itself, and its request will be answered then. Do not repeat it.';
+  'This call has started, and is waiting. Unless the caller cancels that task, it goes on by itself, and its request is answered then. Repeat it only if the caller asks.';
 
 export function failedResult(reason: string): CallResult {
   return callResult(reason.trim() || 'The tool failed.', true);

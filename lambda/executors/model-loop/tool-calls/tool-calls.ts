@@ -39,8 +39,7 @@ async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promis
   let ready: Ready | undefined;
   try {
     ready = { call, tool, input: await inputOf(call, tool) };
-    // A call that has waited or asked got past its rule before, and is under way.
-    if (call.approved || call.origin || !(await needsApproval(run, ready))) return ready;
+    if (call.approved || !(await needsApproval(run, ready))) return ready;
     pauseForApproval(call);
     noteWaiting(run, call);
   } catch (error) {
