@@ -55,6 +55,7 @@ export async function deployBothReleases() {
   const current = releaseIn(CURRENT_ASSEMBLY);
   const server = rig.server();
   return {
+    rig,
     released,
     current,
     probe,

@@ -4,6 +4,7 @@ import { deployBothReleases } from './deploy.ts';
 import { describePauses, describePausesAcrossRules } from './pauses.ts';
 import { describeRecovery } from './recovery.ts';
 import { describeTasks } from './tasks.ts';
+import { describeWaits } from './waits.ts';
 
 const deployment = await deployBothReleases();
 const { released, current } = deployment;
@@ -21,6 +22,9 @@ it("keeps the table's keys and indexes, and the stores' logical IDs", () => {
   expect(before.filter(({ KeySchema }) => KeySchema)).toHaveLength(1);
   expect(now).toEqual(expect.arrayContaining(before));
 });
+
+// First, since one of these needs an empty queue.
+describeWaits(deployment);
 
 describe.each([
   { title: 'after an upgrade', first: released, second: current },

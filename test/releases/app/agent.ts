@@ -22,6 +22,12 @@ const order = z.object({
   amount: z.number().transform((euros) => euros * 100),
 });
 
+async function nap({ label, seconds }: { label: string; seconds: number }, turn: Turn): Promise<string> {
+  const before = await turn.step('before', ({ signal }) => report(label, signal));
+  await turn.sleep('nap', { seconds });
+  return `${before}, then slept`;
+}
+
 const tools = [
   probed('charge_card'),
   probed('read_meter', { idempotent: true }),
@@ -48,6 +54,8 @@ const tools = [
     { onCancel: ({ label }) => report(label) },
   ),
   define('sign_in', (_, turn) => (turn.resumed ? 'Signed in.' : turn.askForCredentials('Sign in first.'))),
+  // Only the newer release is ever asked to nap.
+  define('nap', nap),
   define('publish', async ({ artifacts }, turn) => {
     for (const { letter, size, isFile, ...fields } of artifacts) {
       const text = letter.repeat(size);
@@ -78,6 +86,10 @@ const BEHAVIORS: Record<string, Behavior> = {
       if (!turn.resumed) turn.askForInput('For whom?');
       return `${checkpoint.get<string>('first')} and ${checkpoint.get<string>('second')} for ${turn.text}`;
     },
+  },
+  sleep: {
+    tools: undefined,
+    execute: (turn) => (turn.parts[0].data ? nap(turn.parts[0].data as any, turn) : `Heard ${turn.text}`),
   },
   afterTool: {
     hooks: {
