@@ -74,13 +74,30 @@ function storeCharges(calls: AwsCall[]): Charge[] {
   ];
 }
 
-/** Everything that the rig has seen, as if the functions had this much memory. */
-export function usageCharges(rig: Rig, memoryMb: number, responseBytes: number): Charge[] {
+/** How much the rig has seen so far. */
+export function markOf(rig: Rig): Record<'api' | 'worker' | 'calls' | 'logs', number> {
   const { api, worker } = rig.server();
-  const invocations = [...api.invocations, ...worker.invocations];
-  const logBytes = sum(rig.logs.map(({ line }) => Buffer.byteLength(line)));
+  return {
+    api: api.invocations.length,
+    worker: worker.invocations.length,
+    calls: rig.calls.length,
+    logs: rig.logs.length,
+  };
+}
+
+/** Everything that the rig has seen since a mark, as if the functions had this much memory. */
+export function usageCharges(
+  rig: Rig,
+  memoryMb: number,
+  responseBytes: number,
+  since = { api: 0, worker: 0, calls: 0, logs: 0 },
+): Charge[] {
+  const { api, worker } = rig.server();
+  const requests = api.invocations.slice(since.api);
+  const invocations = [...requests, ...worker.invocations.slice(since.worker)];
+  const logBytes = sum(rig.logs.slice(since.logs).map(({ line }) => Buffer.byteLength(line)));
   return [
-    { item: 'API Gateway requests', quantity: api.invocations.length, price: PRICES.gatewayRequest },
+    { item: 'API Gateway requests', quantity: requests.length, price: PRICES.gatewayRequest },
     { item: 'GB sent to callers', quantity: responseBytes / GB, price: PRICES.gbToInternet },
     { item: 'Lambda requests', quantity: invocations.length, price: PRICES.lambdaRequest },
     {
@@ -88,7 +105,7 @@ export function usageCharges(rig: Rig, memoryMb: number, responseBytes: number):
       quantity: sum(invocations.map((invocation) => gbSeconds(invocation, memoryMb))),
       price: PRICES.lambdaArmGbSecond,
     },
-    ...storeCharges(rig.calls),
+    ...storeCharges(rig.calls.slice(since.calls)),
     {
       item: 'Log GB',
       quantity: (logBytes + PLATFORM_LOG_BYTES * invocations.length) / GB,
@@ -124,7 +141,7 @@ export async function idleCharges(rig: Rig): Promise<Charge[]> {
 }
 
 /** CloudWatch bills each of these for the hours in which it gets a value, whatever the number of turns. */
-export function customMetrics({ logs }: Rig): Set<string> {
+export function customMetrics({ logs }: Pick<Rig, 'logs'>): Set<string> {
   const records = logs.filter(({ line }) => line.includes('"_aws"')).map(({ line }) => JSON.parse(line));
   return new Set(records.flatMap(({ _aws }) => _aws.CloudWatchMetrics[0].Metrics.map(({ Name }) => Name)));
 }

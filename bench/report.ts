@@ -19,6 +19,7 @@ export function figure(value: number, decimals = 0): string {
 }
 
 export const ms = (value: number): string => `${figure(value, value < 100 ? 1 : 0)} ms`;
+export const dollars = (amount: number, decimals = 4): string => `$${figure(amount, decimals)}`;
 export const times = (ratio: number): string => `${figure(ratio, ratio < 10 ? 2 : 0)} ×`;
 
 export function size(bytes: number): string {

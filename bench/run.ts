@@ -17,6 +17,7 @@ import { growth } from './rows/growth.ts';
 import { load } from './rows/load.ts';
 import { reply } from './rows/reply.ts';
 import { scaling } from './rows/scaling.ts';
+import { steps } from './rows/steps.ts';
 import { subscriber } from './rows/subscriber.ts';
 import { workspace } from './rows/workspace.ts';
 
@@ -27,6 +28,7 @@ const ROWS: Record<string, Row> = {
   reply,
   scaling,
   growth,
+  steps,
   workspace,
   embedded,
   subscriber,

@@ -5,7 +5,7 @@ import type { Rig } from '../../test/rig/rig.ts';
 import { type Charge, customMetrics, idleCharges, onLambda, total, usageCharges } from '../bill.ts';
 import { lastInvocation } from '../measure.ts';
 import { FULL_CORE_MB, HOURS_A_MONTH, PRICES } from '../prices.ts';
-import { figure, ms, type Row, table, verdict } from '../report.ts';
+import { dollars, figure, ms, type Row, table, verdict } from '../report.ts';
 import { tokens } from '../tokens.ts';
 
 const TURNS = 2;
@@ -13,7 +13,6 @@ const [INPUT_TOKENS, OUTPUT_TOKENS] = [2000, 500];
 const MODEL_COST = INPUT_TOKENS * PRICES.modelInputToken + OUTPUT_TOKENS * PRICES.modelOutputToken;
 const MEMORY_SIZES = [256, 512, 1024, FULL_CORE_MB];
 
-const dollars = (amount: number, decimals = 4): string => `$${figure(amount, decimals)}`;
 const percent = (share: number): string => `${figure(100 * share, 1)}%`;
 const precisely = (value: number): string => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 
