@@ -1,23 +1,41 @@
-// The real agent loop, or a checkpointed `execute`, following each message's plan and reporting what happens to it.
+// The real agent loop, or a checkpointed or journaled `execute`, following each message's plan and reporting what happens to it.
 import type { AgentOptions } from '../../lambda/agent/options.ts';
 import { sleep } from '../../lambda/core/clock.ts';
 import type { Model, ModelMessage, ReplyBlock } from '../../lambda/core/contracts/model.ts';
 import type { Schema, Tool } from '../../lambda/core/contracts/tool.ts';
 import type { Turn } from '../../lambda/core/contracts/turn.ts';
+import { UNKNOWN_OUTCOME } from '../../lambda/models/history.ts';
+import { Interpreter, type Journaled, type Op } from './programs.ts';
 import type { Instance, World } from './world.ts';
 
-export type Step = 'once' | 'idempotent' | 'both' | 'ask' | 'approval' | 'crash';
+/** The tools that the model calls at each kind of step. */
+const TOOLS = {
+  once: ['once'],
+  idempotent: ['idempotent'],
+  both: ['once', 'idempotent'],
+  ask: ['ask_caller'],
+  approval: ['approved'],
+  crash: [],
+  program: ['program'],
+  'program once': ['program_once'],
+  'program and once': ['program', 'once'],
+};
+
+export type Step = keyof typeof TOOLS;
 
 export interface Plan {
   name: string;
   contextId: string;
   steps: Step[];
   toolMs: number;
+  /** By step, what a `program` tool runs. An `execute` runs the first in the place of all steps. */
+  programs?: Op[][];
 }
 
 export interface Observed {
   runs: 'model' | 'execute';
   plans: Map<string, Plan>;
+  journaled: Journaled;
   starts: Map<string, number>;
   /** How many steps `execute` has been told are saved, by message. */
   saved: Map<string, number>;
@@ -43,7 +61,7 @@ const withNonce: Schema<any> = {
   },
 };
 
-export function unansweredCalls(messages: ModelMessage<any>[]) {
+function unansweredCalls(messages: ModelMessage<any>[]) {
   return messages.flatMap(({ content }, index) =>
     content.filter(
       (block) =>
@@ -51,6 +69,31 @@ export function unansweredCalls(messages: ModelMessage<any>[]) {
         !messages[index + 1]?.content.some((next) => next.type === 'tool-result' && next.id === block.id),
     ),
   );
+}
+
+export function isValidHistory(messages: ModelMessage<any>[]) {
+  const idsOf = (type: string) =>
+    messages.flatMap(({ content }) => content.flatMap((block: any) => (block.type === type ? block.id : [])));
+  const calls = idsOf('tool-call');
+  return (
+    unansweredCalls(messages).length === 0 &&
+    new Set(calls).size === calls.length &&
+    idsOf('tool-result').length === calls.length
+  );
+}
+
+/** The message that the model is answering, and which step of its plan comes next. */
+function placeIn(messages: ModelMessage<any>[]) {
+  for (let at = messages.length - 1; ; at -= 2) {
+    const stepsSince = (messages.length - 1 - at) / 2;
+    const texts = messages[at]!.content.map((block) => (block.type === 'text' ? block.text : ''));
+    const [, name, rejoins] = texts.map((text) => /\b(m\d+)(\])?$/.exec(text)).findLast(Boolean) ?? [];
+    if (!name) continue;
+    if (!rejoins) return { name, index: stepsSince };
+    // A turn that has waited quotes its message and repeats its calls, which may be those of the turn that it answers.
+    const { input } = messages[at + 1]!.content[0] as any;
+    return { name, index: (input.name === name ? input.index : -1) + stepsSince };
+  }
 }
 
 export function namesIn({ role, content }: ModelMessage<any>): string[] {
@@ -68,7 +111,7 @@ async function redraft(turn: Turn, text: string) {
 export function simulatedAgent(
   world: World,
   instance: Instance,
-  { runs, plans, starts, saved, nonces, toolSeconds, requests, activity }: Observed,
+  { runs, plans, journaled, starts, saved, nonces, toolSeconds, requests, activity }: Observed,
 ): AgentOptions {
   const work = async (name: string, ms: number, signal: AbortSignal) => {
     signal.throwIfAborted();
@@ -78,37 +121,43 @@ export function simulatedAgent(
     signal.throwIfAborted();
   };
 
+  const interpreter = new Interpreter(world, instance, journaled, work);
+
+  /** The model is asked again only once a program has ended, or a crash has cut short one that may not run again. */
+  const noteResults = (messages: ModelMessage<any>[]) => {
+    for (const call of messages.at(-2)?.content ?? []) {
+      if (call.type !== 'tool-call' || !call.name.startsWith('program')) continue;
+      const { name, index } = call.input as any;
+      const result = JSON.stringify(messages.at(-1)!.content.find((block: any) => block.id === call.id));
+      if (result.includes('"done"')) journaled.returned.add(`${name}.${index}`);
+      else if (call.name === 'program_once' && result.includes(UNKNOWN_OUTCOME)) continue;
+      // Another task's call may still be waiting, or have been canceled.
+      else if (name === placeIn(messages).name) world.problems.push(`${name}.${index} gave ${result}`);
+    }
+  };
+
   const model: Model = {
     id: 'simulated',
     async *stream({ messages, signal }) {
       if (
-        unansweredCalls(messages).length > 0 ||
+        !isValidHistory(messages) ||
         messages.some(({ role }, index) => (role === 'user') === (index % 2 === 1))
       ) {
         world.problems.push('the model was sent an invalid history');
       }
+      noteResults(messages);
+      const { name, index } = placeIn(messages);
       const seen = messages.flatMap(namesIn);
+      seen.push(...seen.splice(seen.lastIndexOf(name), 1));
       requests.push(seen);
-      const plan = plans.get(seen.at(-1)!)!;
-      const { name } = plan;
-      const index =
-        (messages.length - 1 - messages.findLastIndex((message) => namesIn(message).length > 0)) / 2;
-      const step = plan.steps[index];
+      const step = plans.get(name)!.steps[index];
       const chunks = [`${name}.${index}a `, `${name}.${index}b`, ...(step ? [] : [` saw ${seen.join(',')}`])];
       for (const text of chunks) {
         await work(name, 150, signal);
         if (step === 'crash') world.crash(instance);
         yield { type: 'text', text };
       }
-      const tools = {
-        once: ['once'],
-        idempotent: ['idempotent'],
-        both: ['once', 'idempotent'],
-        ask: ['ask_caller'],
-        approval: ['approved'],
-        crash: [],
-      };
-      const calls = (step ? tools[step] : []).map((tool): ReplyBlock => ({
+      const calls = (step ? TOOLS[step] : []).map((tool): ReplyBlock => ({
         type: 'tool-call',
         id: `${name}-${index}-${tool}`,
         name: tool,
@@ -144,12 +193,20 @@ export function simulatedAgent(
     ...options,
   });
 
+  const runProgram: Tool<any>['run'] = async ({ name, index, nonce }, turn) => {
+    nonces.set(turn.callId, [...(nonces.get(turn.callId) ?? []), nonce]);
+    await interpreter.run(turn, `${name}.${index}`, plans.get(name)!.programs![index]!, 'tool');
+    return 'done';
+  };
+
   async function execute(turn: Turn) {
-    const { name, steps, toolMs } = plans.get(turn.messageId)!;
-    const seen = [...new Set([...(turn.state.get<string[]>('seen') ?? []), name])];
+    const { name, steps, toolMs, programs } = plans.get(turn.messageId)!;
+    const before = turn.state.get<string[]>('seen') ?? [];
+    const seen = [...before.filter((other) => other !== name), name];
     requests.push(seen);
     const savedBefore = saved.get(name) ?? 0;
-    await turn.state.set('seen', seen);
+    if (!programs || !before.includes(name)) await turn.state.set('seen', seen);
+    if (programs) return interpreter.run(turn, `${name}.0`, programs[0]!, 'execute');
     const next = turn.checkpoint.get<number>(name) ?? 0;
     if (next < savedBefore) world.problems.push(`${name} lost its checkpoint`);
     for (const [index, step] of [...steps, undefined].entries()) {
@@ -174,6 +231,8 @@ export function simulatedAgent(
       toolNamed('once', {}),
       toolNamed('idempotent', { idempotent: true }),
       toolNamed('approved', { needsApproval: true }),
+      toolNamed('program', { idempotent: true, run: runProgram }),
+      toolNamed('program_once', { run: runProgram }),
     ],
     limits: { streamSeconds: 20, toolSeconds },
   };

@@ -8,31 +8,37 @@ import { presentTask } from '../../lambda/tasks/log/present.ts';
 import { TaskView } from '../../lambda/tasks/log/task-view.ts';
 import type { Observed } from './agent.ts';
 import { CALLER, type Clients, type Sent } from './clients.ts';
+import { checkJournals, dueAt, REDELIVERY_MS } from './journal-checks.ts';
 import type { World } from './world.ts';
 
 export interface Recorded {
-  /** Every entry that the store accepted, by task key. */
+  /** Every entry of a task that the store accepted, by task key. */
   logs: Map<string, any[]>;
   pushes: { taskId: string; event: string }[];
   deferredTurns: Set<string>;
+  /** When a post was stored, by callback key. */
+  posted: Map<string, number>;
+  /** When each wake-up was sent, by task key. */
+  wakeUps: Map<string, number[]>;
 }
 
-interface TurnRecord {
+export interface TurnRecord {
   sent: Sent;
+  key: string;
   taskId: string;
   entries: any[];
   startedAt?: number;
   end?: any;
 }
 
-/** As docs/guarantees.md states. */
-const ALLOWED_SKEW_MS = 19_000;
+export const startsRun = ({ type }: any) => type === 'working' || type === 'woken';
+const freesContext = ({ type }: any) => type === 'waiting' || type === 'settled';
 
 const isTerminal = (entry: any) => entry.type === 'settled' && !entry.state.endsWith('-required');
 
 function turnsOf(logs: Recorded['logs'], clients: Clients) {
   const turns: TurnRecord[] = [];
-  for (const log of logs.values()) {
+  for (const [key, log] of logs) {
     assert.ok(!log.slice(0, -1).some(isTerminal), 'a terminal state changed');
     let turn!: TurnRecord;
     for (const [position, entry] of log.entries()) {
@@ -40,7 +46,7 @@ function turnsOf(logs: Recorded['logs'], clients: Clients) {
       if (entry.type === 'message') {
         assert.ok(position === 0 || turn.end, 'a running task took a message');
         const sent = clients.sent.find(({ name }) => name === entry.message.messageId)!;
-        turns.push((turn = { sent, taskId: log[0].task.id, entries: [] }));
+        turns.push((turn = { sent, key, taskId: log[0].task.id, entries: [] }));
       }
       assert.ok(!turn.end || entry.state === 'canceled', 'a settled turn went on');
       turn.entries.push(entry);
@@ -56,7 +62,7 @@ function checkFailure(world: World, clients: Clients, sent: Sent, entries: any[]
   const failure = entries.find(({ state }) => state === 'failed');
   const reason = failure.message[0].text;
   if (reason.includes('storage kept failing')) {
-    const runs = entries.filter(({ type }) => type === 'working').length;
+    const runs = entries.filter(startsRun).length;
     return assert.ok(runs >= 30, `${sent.name} was given up after ${runs} runs`);
   }
   assert.match(reason, /cut short 3 times/);
@@ -66,10 +72,7 @@ function checkFailure(world: World, clients: Clients, sent: Sent, entries: any[]
   );
   const lostRuns =
     world.crashes.length + world.freezes + world.silenced + world.slowed + Number(wasStillHanging);
-  assert.ok(
-    tooLong || lostRuns >= 3 || world.faults.skewMs > ALLOWED_SKEW_MS,
-    `${sent.name} failed for no reason`,
-  );
+  assert.ok(tooLong || lostRuns >= 3 || !world.clocksAgree, `${sent.name} failed for no reason`);
 }
 
 /** Whatever entries a read skipped, it gave the task as the whole log up to some entry has it. */
@@ -90,7 +93,7 @@ async function checkReads({ reads }: Clients, logs: Recorded['logs']) {
   }
 }
 
-function checkMessages(world: World, clients: Clients, turns: TurnRecord[]) {
+function checkMessages(world: World, clients: Clients, { runs }: Observed, turns: TurnRecord[]) {
   for (const sent of clients.sent) {
     const own = turns.filter((turn) => turn.sent === sent);
     assert.ok(own.length <= 1 && sent.taskIds.size <= 1, `${sent.name} was accepted twice`);
@@ -105,7 +108,8 @@ function checkMessages(world: World, clients: Clients, turns: TurnRecord[]) {
       assert.doesNotMatch(streamed, /(m\d+\.\da)[^]*\1/, `${sent.name} streamed text twice`);
     }
     if (end?.state === 'failed') checkFailure(world, clients, sent, entries);
-    if (end?.state !== 'completed') continue;
+    // A program's text may span several turns, and is checked with its journal.
+    if (end?.state !== 'completed' || (runs === 'execute' && sent.programs)) continue;
     assert.ok(!sent.steps.includes('crash'), `${sent.name} cannot have completed`);
     const steps = Array.from(
       { length: sent.steps.length + 1 },
@@ -133,7 +137,24 @@ function checkCalls(world: World, { nonces, toolSeconds }: Observed, turns: Turn
   );
 }
 
-function checkOrder({ requests }: Observed, turns: TurnRecord[]) {
+/** From its start or its waking until its wait or its end, a turn has its context to itself. */
+function checkTakingTurns(turns: TurnRecord[]) {
+  const spans = turns.flatMap(({ sent, entries }) =>
+    entries.flatMap((entry, index) => {
+      const until = entries.slice(index).find(freesContext)?.storedAt ?? Infinity;
+      return startsRun(entry) ? { sent, from: entry.storedAt, until } : [];
+    }),
+  );
+  for (const { sent, from } of spans) {
+    const rivals = spans.filter((span) => span.sent !== sent && span.sent.contextId === sent.contextId);
+    assert.ok(
+      !rivals.some((span) => span.from <= from && from < span.until),
+      `${sent.name} ran while another turn had its context`,
+    );
+  }
+}
+
+function checkOrder({ runs, requests }: Observed, turns: TurnRecord[]) {
   for (const later of turns) {
     if (later.startedAt === undefined) continue;
     const histories = requests.filter((names) => names.at(-1) === later.sent.name);
@@ -151,11 +172,13 @@ function checkOrder({ requests }: Observed, turns: TurnRecord[]) {
       const ranFirst = other.startedAt !== undefined && other.startedAt <= later.startedAt;
       if (ranFirst || other.sent.acknowledgedAt! < later.sent.sentAt) {
         assert.ok(
-          other.end && other.end.storedAt <= later.startedAt,
+          other.entries.find(freesContext)?.storedAt <= later.startedAt,
           `${names} overlapped or ran out of order`,
         );
       }
-      if (ranFirst && ['completed', 'input-required'].includes(other.end.state)) {
+      // A program that is answered sees only its first message.
+      const isHidden = runs === 'execute' && other.sent.programs && other.entries[0].position > 0;
+      if (ranFirst && !isHidden && ['completed', 'input-required'].includes(other.end.state)) {
         assert.ok(
           histories.every((names) => names.includes(other.sent.name)),
           `of ${names}, the second did not see the first`,
@@ -165,7 +188,7 @@ function checkOrder({ requests }: Observed, turns: TurnRecord[]) {
   }
 }
 
-function checkTiming(world: World, { activity }: Observed, turns: TurnRecord[]) {
+function checkTiming(world: World, { activity }: Observed, recorded: Recorded, turns: TurnRecord[]) {
   for (const { name, at, excused } of activity) {
     const end = turns.find(({ sent }) => sent.name === name)?.end;
     assert.ok(
@@ -174,7 +197,7 @@ function checkTiming(world: World, { activity }: Observed, turns: TurnRecord[]) 
     );
   }
   const { oddWakeUp, shared, skewMs, timeoutMs } = world.faults;
-  if (world.troubles + world.restarted > 0 || skewMs > ALLOWED_SKEW_MS) return;
+  if (world.troubles + world.restarted > 0 || !world.clocksAgree) return;
   for (const { sent, entries } of world.crashes.length === 0 && timeoutMs > 600_000 ? turns : []) {
     const runs = entries.filter(({ type }) => type === 'working').length;
     assert.ok(runs <= 1, `${sent.name} was taken from a live runner`);
@@ -188,9 +211,13 @@ function checkTiming(world: World, { activity }: Observed, turns: TurnRecord[]) 
       ...world.crashes,
     ];
     const limit = world.crashes.length > 0 ? 45_000 + skewMs : 3000;
-    for (const { storedAt } of entries.filter((entry) => entry.type === 'working')) {
-      const idle = storedAt - Math.max(...signsOfLife.filter((at) => at < storedAt));
-      assert.ok(idle <= limit, `${sent.name} waited ${idle} ms for a runner`);
+    for (const [index, { type, storedAt }] of entries.entries()) {
+      if (!startsRun({ type })) continue;
+      const due = type === 'woken' ? dueAt(entries[index - 1], recorded) + skewMs : 0;
+      const idle = storedAt - Math.max(due, ...signsOfLife.filter((at) => at < storedAt));
+      // A wait has one chain of wake-ups. If the handler of one dies, only the queue brings it back.
+      const redelivery = type === 'woken' ? world.redelivered * REDELIVERY_MS : 0;
+      assert.ok(idle <= limit + redelivery, `${sent.name} waited ${idle} ms for a runner`);
     }
   }
 }
@@ -267,10 +294,12 @@ export async function check(world: World, clients: Clients, observed: Observed, 
   for (const [key, count] of observed.starts)
     assert.ok(count === 1 || key.startsWith('idempotent'), `${key} started twice`);
   const turns = turnsOf(recorded.logs, clients);
-  checkMessages(world, clients, turns);
+  checkMessages(world, clients, observed, turns);
+  checkJournals(world, observed, recorded, turns);
+  checkTakingTurns(turns);
   checkOrder(observed, turns);
   checkCalls(world, observed, turns);
-  checkTiming(world, observed, turns);
+  checkTiming(world, observed, recorded, turns);
   for (const stream of clients.streams) checkStream(stream, recorded.logs);
   await checkReads(clients, recorded.logs);
   await checkLeftovers(world, clients, recorded, turns);

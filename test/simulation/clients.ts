@@ -2,6 +2,7 @@
 import type { SendRequest, StreamResponse, WireTask } from '../../lambda/core/wire.ts';
 import type { OperationCall, TaskService } from '../../lambda/tasks/operations.ts';
 import type { Observed, Plan, Step } from './agent.ts';
+import { drawPrograms } from './draw-programs.ts';
 import { Crashed, type World } from './world.ts';
 
 export const CALLER = { id: 'caller', claims: {} };
@@ -28,6 +29,8 @@ export class Clients {
   readonly canceled = new Set<string>();
   /** Whether a caller that gets an error tries again by itself. */
   retries = true;
+  /** Whether the plans that callers draw have journaled calls. */
+  journals = false;
   readonly #world: World;
   readonly #observed: Observed;
 
@@ -85,8 +88,9 @@ export class Clients {
       isLong ? [3000, 12_000, 12_000] : [10, 10, 10, 10, 800, 800, 3000, 3000, 12_000, 45_000],
     );
     const mode = time.pick(['blocking', 'streaming', 'background'] as const);
+    const journaled = this.journals && drawPrograms(time, this.#observed.runs);
     const send = await this.compose(
-      { contextId, steps, toolMs, mode, taskId, hasWebhook: !taskId && time.chance(0.2) },
+      { contextId, steps, toolMs, ...journaled, mode, taskId, hasWebhook: !taskId && time.chance(0.2) },
       (id) => void this.#afterwards(contextId, id),
     );
     if (time.chance(0.25)) void time.sleep(time.pick([0, 10, 500, 20_000])).then(send);
@@ -147,7 +151,8 @@ export class Clients {
 
   async #afterwards(contextId: string, id: string) {
     const { time } = this.#world;
-    const soon = () => time.sleep(time.pick([0, 20, 60, 300, 1000, 4000]));
+    const delays = this.journals ? [20, 300, 1000, 4000, 20_000, 200_000] : [0, 20, 60, 300, 1000, 4000];
+    const soon = () => time.sleep(time.pick(delays));
     if (time.chance(0.25)) {
       void soon().then(() =>
         this.#call(
@@ -165,7 +170,12 @@ export class Clients {
     // Some callers never look again, so that no read can be what rescues their task.
     if (time.chance(0.4)) return;
     await time.sleep(time.pick([700, 2000, 15_000, 70_000]));
-    const task = await this.#get(id);
+    let task = await this.#get(id);
+    for (const ms of this.journals ? [60_000, 1_000_000] : []) {
+      if (task?.status.state !== 'TASK_STATE_WORKING') break;
+      await time.sleep(ms);
+      task = await this.#get(id);
+    }
     if (task?.status.state === 'TASK_STATE_INPUT_REQUIRED' && this.sent.length < 7)
       await this.converse(contextId, id);
   }

@@ -38,6 +38,7 @@ function drawRestarts(time: Scheduler): Faults['restarts'] {
 export function drawSetting(time: Scheduler): Setting {
   const shared = time.chance(0.25);
   const timeoutMs = !shared && time.chance(0.2) ? 24_000 : 900_000;
+  const journals = time.chance(0.5);
   const faults: Faults = {
     ...CALM,
     ...time.pick(WEATHERS),
@@ -46,14 +47,20 @@ export function drawSetting(time: Scheduler): Setting {
     outages: time.chance(0.15) ? drawOutages(time) : [],
     restarts: shared && time.chance(0.4) ? drawRestarts(time) : [],
     skewMs: time.chance(0.2) ? time.pick([19_000, 19_000, 90_000]) : 0,
+    relapseMs: journals ? time.pick([0, 5000, 40_000]) : 0,
   };
-  const runs = time.chance(0.3) ? 'execute' : 'model';
+  const runs = time.chance(journals ? 0.55 : 0.3) ? 'execute' : 'model';
   return {
     faults,
     runs,
-    toolSeconds: runs === 'model' && timeoutMs < 60_000 && time.chance(0.25) ? 17.8 : undefined,
+    journals,
+    toolSeconds: !journals && runs === 'model' && timeoutMs < 60_000 && time.chance(0.25) ? 17.8 : undefined,
     story(clients) {
-      for (let count = time.chance(0.04) ? 8 : time.between(1, 4); count > 0; count--) {
+      for (
+        let count = time.chance(journals ? 0.01 : 0.04) ? 8 : time.between(1, journals ? 3 : 4);
+        count > 0;
+        count--
+      ) {
         time.after(
           time.pick([0, 10, 40, 400, 1500, 35_000]),
           () => void clients.converse(time.pick(['a', 'a', 'a', 'b'])),

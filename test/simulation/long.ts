@@ -6,7 +6,7 @@ const [count = 100_000, first = 0] = process.argv.slice(2).map(Number);
 try {
   console.log(`${count} seeds from ${first} passed`, await simulateMany(first, count));
 } catch (error: any) {
-  if (count === 1) console.dir(error.story?.(), { depth: 6, breakLength: 400 });
+  if (count === 1) console.dir(error.story?.(), { depth: 12, breakLength: 400 });
   console.error(error.message);
   process.exitCode = 1;
 }

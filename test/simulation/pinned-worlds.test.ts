@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import type { Step } from './agent.ts';
 import type { Clients, Message } from './clients.ts';
 import { BUCKET, EVERYTHING, TABLE } from './draw.ts';
+import type { Op } from './programs.ts';
 import { Scheduler } from './scheduler.ts';
 import { play, type Setting } from './simulate.ts';
 import { CALM, type Faults, type Instance, type World } from './world.ts';
@@ -123,3 +124,19 @@ it('moves a long line on in time when a runner dies before it wakes the next tur
   });
   expect(totals).toMatchObject({ turns: 7, crashes: 1, resumed: 0 });
 });
+
+it.each(['model', 'execute'] as const)(
+  'frees the invocation of a %s that still waits for a callback when the sleep beside it has ended',
+  async (runs) => {
+    const ops: Op[] = [
+      { kind: 'sleep', seconds: 20 },
+      { kind: 'callback', timeoutSeconds: 1200, postsAfterMs: [600_000] },
+    ];
+    const totals = await pinned(
+      runs,
+      {},
+      sending({ steps: ['program'], programs: [[{ kind: 'parallel', ops }]] }),
+    );
+    expect(totals).toMatchObject({ waits: 2, callbacks: 1, callbackTimeouts: 0, failed: 0 });
+  },
+);

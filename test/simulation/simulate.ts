@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import type { Backend } from '../../lambda/tasks/ports.ts';
-import { type Observed, simulatedAgent, unansweredCalls } from './agent.ts';
+import { type Observed, isValidHistory, simulatedAgent } from './agent.ts';
 import { check, type Recorded } from './checks.ts';
 import { Clients } from './clients.ts';
 import { drawSetting } from './draw.ts';
+import { HOP_MS, watchWait } from './journal-checks.ts';
+import { Journaled, type Op, TIMED_OUT, UNKNOWN } from './programs.ts';
 import { Scheduler } from './scheduler.ts';
 import { type Faults, World } from './world.ts';
 
@@ -12,26 +14,64 @@ export interface Setting {
   faults: Faults;
   runs: Observed['runs'];
   toolSeconds?: number;
+  /** Whether callers draw plans with steps, sleeps and callbacks. */
+  journals?: boolean;
   story(clients: Clients, world: World): unknown;
 }
 
 const runsOf = ({ entries }: { entries: any[] }) => entries.filter(({ type }) => type === 'working').length;
 
-function watch(world: World, { logs, pushes, deferredTurns }: Recorded) {
+function countJournaled({ values, senders }: Journaled, turns: { entries: any[] }[]) {
+  const ended = [...values.values()];
+  const count = (...kinds: Op['kind'][]) => ended.filter(({ kind }) => kinds.includes(kind)).length;
+  const waits = turns.flatMap(({ entries }) =>
+    entries.flatMap((entry, index) => (entry.type === 'waiting' ? { entry, next: entries[index + 1] } : [])),
+  );
+  const statuses = [...senders.values()].flatMap(({ attempts }) => attempts.map(({ status }) => status));
+  return {
+    steps: count('once', 'idempotent', 'flaky', 'nested'),
+    unknownOutcomes: ended.filter(({ value }) => value === UNKNOWN).length,
+    answers: count('ask', 'approve'),
+    sleeps: count('sleep'),
+    callbacks: count('callback'),
+    callbackTimeouts: ended.filter(({ value }) => value === TIMED_OUT).length,
+    refusedPosts: statuses.filter((status) => status === 404).length,
+    subAgents: count('agent'),
+    waits: waits.length,
+    waitsOver15Minutes: waits.filter(({ entry, next }) => next.storedAt - entry.storedAt > 900_000).length,
+    canceledWaits: waits.filter(({ next }) => next.state === 'canceled').length,
+  };
+}
+
+function watch(world: World, recorded: Recorded) {
+  const { logs, pushes, deferredTurns, posted, wakeUps } = recorded;
   const { stores, time, problems } = world;
-  const { tasks, sessions } = { tasks: { ...stores.tasks }, sessions: { ...stores.sessions } };
+  const [tasks, sessions, queue] = [{ ...stores.tasks }, { ...stores.sessions }, { ...stores.queue }];
   stores.tasks.appendEntry = async (task, record, deleteAfter) => {
     const storedAt = time.now;
     if (!(await tasks.appendEntry(task, record, deleteAfter))) return false;
-    logs.set(task, [
-      ...(logs.get(task) ?? []),
-      { ...JSON.parse(record.body), position: record.position, storedAt },
-    ]);
+    const entry = { ...JSON.parse(record.body), position: record.position, storedAt };
+    // Journals and callbacks are logs too. Only a task's entries have a type, and only a post has a body.
+    if (entry.body && !posted.has(task)) posted.set(task, storedAt);
+    if (!entry.type) return true;
+    const log = logs.get(task) ?? [];
+    logs.set(task, log);
+    log.push(entry);
+    if (entry.type !== 'waiting') return true;
+    void watchWait(world, task, log, recorded);
+    const waitMs = entry.until - storedAt;
+    for (const ms of new Set([Math.min(HOP_MS, waitMs), waitMs])) world.relapse(ms - 1000);
     return true;
   };
+  stores.queue.send = (message, seconds) => {
+    const { task } = JSON.parse(message);
+    wakeUps.set(task, [...(wakeUps.get(task) ?? []), time.now]);
+    return queue.send(message, seconds);
+  };
   stores.sessions.write = (key, body, expected) => {
-    const { messages, turn } = JSON.parse(Buffer.from(body).toString());
-    if (unansweredCalls(messages).length > 0) problems.push('an invalid history was saved');
+    // A sub-agent's result is stored here too, and has no history.
+    const { messages = [], turn } = JSON.parse(Buffer.from(body).toString());
+    if (!isValidHistory(messages)) problems.push('an invalid history was saved');
     if (turn?.deferredStep) deferredTurns.add(turn.id);
     return sessions.write(key, body, expected);
   };
@@ -46,26 +86,34 @@ function watch(world: World, { logs, pushes, deferredTurns }: Recorded) {
 
 /** Runs one world to its end, and throws if a guarantee broke. `sabotage` breaks a store on purpose. */
 export async function play(time: Scheduler, setting: Setting, sabotage?: (stores: Backend) => void) {
-  const { faults, runs, toolSeconds } = setting;
+  const { faults, runs, toolSeconds, journals = false } = setting;
   const observed: Observed = {
     runs,
     toolSeconds,
     plans: new Map(),
+    journaled: new Journaled(),
     starts: new Map(),
     saved: new Map(),
     nonces: new Map(),
     requests: [],
     activity: [],
   };
-  const recorded: Recorded = { logs: new Map(), pushes: [], deferredTurns: new Set() };
+  const recorded: Recorded = {
+    logs: new Map(),
+    pushes: [],
+    deferredTurns: new Set(),
+    posted: new Map(),
+    wakeUps: new Map(),
+  };
   const world: World = new World(time, faults, (instance) => simulatedAgent(world, instance, observed));
   sabotage?.(world.stores);
   watch(world, recorded);
 
   const clients = new Clients(world, observed);
+  clients.journals = journals;
   setting.story(clients, world);
   try {
-    assert.ok(await time.run(12 * 3_600_000), 'wake-ups went on for ever');
+    assert.ok(await time.run((journals ? 240 : 12) * 3_600_000), 'wake-ups went on for ever');
     const turns = await check(world, clients, observed, recorded);
     return {
       turns: turns.length,
@@ -82,14 +130,21 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
       failed: turns.filter(({ end }) => end?.state === 'failed').length,
       followUps: turns.filter(({ entries }) => entries[0].position > 0).length,
       pushes: recorded.pushes.length,
+      ...countJournaled(observed.journaled, turns),
     };
   } catch (cause) {
-    const story = { faults, crashes: world.crashes, sent: clients.sent, logs: [...recorded.logs.values()] };
+    const story = {
+      faults,
+      crashes: world.crashes,
+      sent: clients.sent,
+      journaled: observed.journaled,
+      logs: [...recorded.logs.values()],
+    };
     throw Object.assign(cause as Error, { story: () => story });
   }
 }
 
-async function simulate(seed: number, sabotage?: (stores: Backend) => void) {
+export async function simulate(seed: number, sabotage?: (stores: Backend) => void) {
   const time = new Scheduler(seed);
   return play(time, drawSetting(time), sabotage).catch((cause) => {
     const error = new Error(`Seed ${seed} (npm run simulate -- 1 ${seed}): ${cause.message}`, { cause });
@@ -97,10 +152,10 @@ async function simulate(seed: number, sabotage?: (stores: Backend) => void) {
   });
 }
 
-export async function simulateMany(first: number, count: number, sabotage?: (stores: Backend) => void) {
+export async function simulateMany(first: number, count: number) {
   const totals: Record<string, number> = {};
   for (let seed = first; seed < first + count; seed++) {
-    for (const [name, value] of Object.entries(await simulate(seed, sabotage)))
+    for (const [name, value] of Object.entries(await simulate(seed)))
       totals[name] = (totals[name] ?? 0) + value;
   }
   return totals;

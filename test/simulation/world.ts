@@ -32,6 +32,8 @@ export interface Faults {
   restarts: { atMs: number; graceMs: number }[];
   /** The most by which two instances' clocks differ. */
   skewMs: number;
+  /** The chances apply at the world's start, and again for this long when a wait goes on or ends. */
+  relapseMs: number;
 }
 
 export const CALM: Faults = {
@@ -46,9 +48,12 @@ export const CALM: Faults = {
   outages: [],
   restarts: [],
   skewMs: 0,
+  relapseMs: 0,
 };
 
 const FAULTS_END = START + 150_000;
+/** As docs/guarantees.md states. */
+const ALLOWED_SKEW_MS = 19_000;
 
 export class Instance {
   alive = true;
@@ -97,6 +102,10 @@ export class World {
   /** Pauses and failed calls. */
   troubles = 0;
   freezes = 0;
+  /** When each crash, pause, failed call and odd wake-up came. */
+  readonly disturbedAt: number[] = [];
+  /** Wake-ups whose handler died or threw. */
+  redelivered = 0;
   /** Instances that had to stop while the file store, their last way to say why, was failing. */
   silenced = 0;
   /** Invocations that reached their time limit after a store had kept them waiting. */
@@ -109,6 +118,7 @@ export class World {
   onCall = (_name: string, _instance: Instance): void => {};
   #instances: Instance[] = [];
   #started = 0;
+  #faultsEnd = FAULTS_END;
   readonly #agentFor: (instance: Instance) => AgentOptions;
 
   constructor(time: Scheduler, faults: Faults, agentFor: (instance: Instance) => AgentOptions) {
@@ -123,6 +133,14 @@ export class World {
       ),
     };
     for (const { atMs, graceMs } of faults.restarts) time.after(atMs, () => void this.#restart(graceMs));
+  }
+
+  get disturbances() {
+    return this.disturbedAt.length;
+  }
+
+  get clocksAgree() {
+    return this.faults.skewMs <= ALLOWED_SKEW_MS;
   }
 
   #outageOf(port: string) {
@@ -156,14 +174,21 @@ export class World {
     this.#trouble(instance);
   }
 
+  /** Brings the faults back. Were they to last for hours, the worst would keep a shared instance frozen throughout. */
+  relapse(afterMs = 0) {
+    const { time, faults } = this;
+    time.after(afterMs, () => (this.#faultsEnd = Math.max(this.#faultsEnd, time.now + faults.relapseMs)));
+  }
+
   #befalls(probability: number) {
-    return this.time.now < FAULTS_END && this.time.chance(probability);
+    return this.time.now < this.#faultsEnd && this.time.chance(probability);
   }
 
   crash(instance: Instance) {
     if (!instance.alive) return;
     instance.alive = false;
     this.crashes.push(this.time.now);
+    this.disturbedAt.push(this.time.now);
     this.#instances = this.#instances.filter((other) => other !== instance);
     for (const notify of instance.onCrash) notify();
   }
@@ -179,6 +204,7 @@ export class World {
   #trouble(instance: Instance) {
     instance.troubled = true;
     this.troubles++;
+    this.disturbedAt.push(this.time.now);
   }
 
   /** One invocation. Rejects with `Crashed` if its instance dies first. */
@@ -236,6 +262,7 @@ export class World {
       agent: { options: this.#agentFor(instance) },
       backend,
       serverId: 'sim',
+      ownUrl: 'https://agent.invalid/',
       clock: instance.clock,
     });
     this.#instances.push(instance);
@@ -286,6 +313,7 @@ export class World {
     await this.invoke((service, invocation) => service.wake(message, invocation)).catch((error) => {
       if (!(error instanceof Crashed) && error.name !== 'StoreUnavailable')
         this.problems.push(`a wake-up threw ${error.stack}`);
+      this.redelivered++;
       throw error;
     });
   }
@@ -295,6 +323,8 @@ export class World {
     const { time, faults } = this;
     const late = this.#befalls(faults.oddWakeUp) ? time.between(0, 60_000) : 0;
     time.after(delayMs + time.between(5, 300) + late, deliver);
-    if (this.#befalls(faults.oddWakeUp)) time.after(delayMs + time.pick([10, 200, 40_000]), deliver);
+    const isRepeated = this.#befalls(faults.oddWakeUp);
+    if (isRepeated) time.after(delayMs + time.pick([10, 200, 40_000]), deliver);
+    if (late || isRepeated) this.disturbedAt.push(time.now + delayMs);
   }
 }
