@@ -80,6 +80,8 @@ export class Activity {
   readonly #frames = new Set<Frame>();
   readonly #waiting = new Set<Frame>();
   #cancelCheck: (() => void) | undefined;
+  /** Since when only waits are left. Other work starts it afresh, but a callback's polling must not. */
+  #idleSince: number | undefined;
 
   constructor(clock: Clock, hurries = false) {
     this.#clock = clock;
@@ -127,7 +129,7 @@ export class Activity {
   recheck(): void {
     this.#cancelCheck?.();
     if (this.#waiting.size > 0)
-      this.#cancelCheck = this.#clock.after(QUIET_MS.fresh, () => this.#stopIfIdle(false));
+      this.#cancelCheck = this.#clock.after(QUIET_MS.fresh, () => this.#stopIfIdle());
   }
 
   get #frame(): Frame | undefined {
@@ -154,17 +156,20 @@ export class Activity {
   #close(frame: Frame): void {
     const wasOpen = (frame.pending ? this.#waiting : this.#frames).delete(frame);
     if (wasOpen && frame.parent) frame.parent.children--;
+    if (!frame.pending) this.#idleSince = undefined;
     this.recheck();
   }
 
-  #stopIfIdle(hasLingered: boolean): void {
+  #stopIfIdle(): void {
     for (const { children } of this.#frames) if (children === 0) return;
     const frames = [...this.#waiting].filter(({ scope }) => !scope.ended);
     const pending = frames.flatMap((frame) => frame.pending ?? []);
     if (pending.length === 0 || this.stopped.aborted) return;
     const lingerMs = Math.min(...pending.map(({ quietMs }) => quietMs?.() ?? 0));
-    if (!hasLingered && !this.#hurries && !this.halt && lingerMs > QUIET_MS.fresh) {
-      this.#cancelCheck = this.#clock.after(lingerMs, () => this.#stopIfIdle(true));
+    const now = this.#clock.now();
+    const leftMs = (this.#idleSince ??= now) + lingerMs - now;
+    if (leftMs > 0 && !this.#hurries && !this.halt && lingerMs > QUIET_MS.fresh) {
+      this.#cancelCheck = this.#clock.after(leftMs, () => this.#stopIfIdle());
       return;
     }
     const reason = this.halt ?? reasonToStop(pending.map(({ on }) => on));
