@@ -68,6 +68,9 @@ export class AgentRunner implements TurnRunner {
       const turn = sleepingTurn(session.data, request.id) ?? session.data.turn;
       return {
         savedAnswer: turn?.id === request.id ? turn.answer : '',
+        continues: session.data.paused.find(
+          (kept) => kept.taskId === taskId && kept.calls.some(({ origin }) => origin),
+        )?.turnId,
         run: (channel, host) =>
           runTurn(
             {

@@ -6,7 +6,7 @@ import { TurnEnded } from '../core/errors.ts';
 import { MAX_ANSWER_CHARACTERS, MAX_SAVED_VALUES_CHARACTERS } from '../core/limits.ts';
 import { mayBeIgnored } from '../core/promises.ts';
 import { statusParts } from './pauses.ts';
-import { publish } from './publish.ts';
+import { publish, reportProgress } from './publish.ts';
 import type { Call } from './session/session-data.ts';
 import { checkUsage } from './steps/call-output.ts';
 import { type CallSettings, DurableCall, type JournaledCall } from './steps/durable-call.ts';
@@ -98,7 +98,7 @@ function durableSteps(call: DurableCall): DurableSteps {
 /** The `turn` that one tool call, hook or `execute` is given. */
 export function createTurn(run: TurnRun, scope: CallScope): Turn {
   const { call, resumed, writesAnswer, show } = scope;
-  const { request, channel, instance } = run;
+  const { request, instance } = run;
   const { id: _, ...incoming } = request;
   const durable = new DurableCall(run, scope);
   const { signal, activity, output } = durable;
@@ -143,14 +143,7 @@ export function createTurn(run: TurnRun, scope: CallScope): Turn {
     },
     state: savedValues(run.session.data.state, durable),
     checkpoint: savedValues(call.checkpoint, durable),
-    progress: (content) =>
-      busy(durable, async () => {
-        signal.throwIfAborted();
-        const parts = statusParts(content);
-        if (durable.mayHaveRun) await durable.load();
-        // The caller has heard it, perhaps days ago.
-        if (!durable.isCatchingUp) await channel.progress(parts);
-      }),
+    progress: (content) => busy(durable, () => reportProgress(durable, content)),
     publish: (update) => busy(durable, () => publish(durable, update)),
     write: writesAnswer
       ? write

@@ -1,8 +1,10 @@
-import { checkParts, copyJson } from '../core/content.ts';
+// What a call sends its caller while it runs. A rerun sends nothing again that its journal has passed.
+import { checkParts, type Content, copyJson, textOf } from '../core/content.ts';
 import type { ArtifactUpdate } from '../core/contracts/turn.ts';
-import { idOf } from '../core/keys.ts';
+import { idOf, keyOf } from '../core/keys.ts';
 import type { OptionNames } from '../core/known-options.ts';
 import { warnOfUnknownFields } from '../telemetry/unknown-fields.ts';
+import { statusParts } from './pauses.ts';
 import type { DurableCall } from './steps/durable-call.ts';
 
 const ARTIFACT_FIELDS: OptionNames<ArtifactUpdate> = {
@@ -15,6 +17,9 @@ const ARTIFACT_FIELDS: OptionNames<ArtifactUpdate> = {
   metadata: true,
   extensions: true,
 };
+
+/** Beyond so many in one step or call, remembering each would cost more than repeating it. */
+const MAX_REMEMBERED_PROGRESS = 1000;
 
 /** By the stored call, since its hooks may get a turn of their own. */
 const publishedCounts = new WeakMap<object, number>();
@@ -59,4 +64,16 @@ export async function publish(call: DurableCall, update: ArtifactUpdate): Promis
   await call.run.channel.artifact(artifact, { append, lastChunk, once });
   if (!isStep) log.notePublished(key);
   return artifactId;
+}
+
+export async function reportProgress(call: DurableCall, content: Content): Promise<void> {
+  const { log, run } = call;
+  call.signal.throwIfAborted();
+  const parts = statusParts(content);
+  const isRemembered = call.activity.scope.count('progress') < MAX_REMEMBERED_PROGRESS;
+  const key = isRemembered && call.nextKey('progress', call.origin, keyOf(textOf(parts)));
+  if (call.mayHaveRun) await call.load();
+  if (key && log.wasPublished(key)) return;
+  await run.channel.progress(parts);
+  if (key) log.notePublished(key);
 }

@@ -21,6 +21,8 @@ export interface TurnEnvironment {
 export interface OpenTurn {
   /** The text of the steps that an earlier runner finished. */
   readonly savedAnswer: string;
+  /** The turn that paused, if its calls go on from their journals in this one. */
+  readonly continues?: string;
   /** Rejects with `TurnWaits` once the turn has been set aside to wait. */
   run(channel: TurnChannel, host: JournalHost): Promise<Outcome>;
   /** Whether the run has saved work that the next need not do again. */

@@ -58,6 +58,19 @@ export class InvokeResult {
     this.#environment = environment;
   }
 
+  /** For a turn whose code goes on from an earlier turn's question, and does not publish again what it did then. */
+  async inherit(turnId: string, environment: TurnEnvironment): Promise<void> {
+    if (this.#version !== undefined) return;
+    const earlier = await InvokeResult.open({ ...this.#request, id: turnId }, environment);
+    this.#record = { ...earlier.#record, outcome: undefined };
+    this.keepIn(environment);
+    await this.#save();
+  }
+
+  get published(): Artifact[] {
+    return this.#record.artifacts.map((artifact) => ({ ...artifact, parts: artifact.parts.map(decodePart) }));
+  }
+
   flush(): Promise<void> {
     return this.#hasUnsavedChunks ? this.#save() : this.#saving;
   }
@@ -101,11 +114,10 @@ export class InvokeResult {
     const { state = 'failed', answer = [], message = [], usage } = this.#record.outcome ?? {};
     const { taskId, contextId, id } = this.#request;
     const answers =
-      answer.length > 0 ? [{ artifactId: `answer-${id.slice(0, 8)}`, name: 'answer', parts: answer }] : [];
-    const artifacts = [...this.#record.artifacts, ...answers].map((artifact) => ({
-      ...artifact,
-      parts: artifact.parts.map(decodePart),
-    }));
+      answer.length > 0
+        ? [{ artifactId: `answer-${id.slice(0, 8)}`, name: 'answer', parts: answer.map(decodePart) }]
+        : [];
+    const artifacts = [...this.published, ...answers];
     const parts = (state === 'completed' ? answer : message).map(decodePart);
     const note = state === 'completed' && textOf(message);
     const known = { ...(usage && { usage }), ...(note && { note }) };

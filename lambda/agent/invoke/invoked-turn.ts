@@ -19,6 +19,7 @@ interface Identity {
   isRepeatable: boolean;
   /** Makes it so. */
   remember?: () => Promise<void>;
+  turnToEnd?: () => Promise<void>;
 }
 
 /**
@@ -34,10 +35,11 @@ export async function identify(
   if (messageId || !call?.mayJournal()) return { request, isRepeatable: Boolean(messageId) };
   const note = agentCallNote<Names>(call, agentName, request.parts);
   const known = call.mayHaveRun && (await note.read());
-  if (known) return { request: { ...request, ...known }, isRepeatable: true };
+  const { turnToEnd } = note;
+  if (known) return { request: { ...request, ...known }, isRepeatable: true, turnToEnd };
   const { id, taskId, contextId } = request;
   const remember = (): Promise<void> => note.write({ id, taskId, contextId, messageId: request.messageId });
-  return { request, isRepeatable: false, remember };
+  return { request, isRepeatable: false, remember, turnToEnd };
 }
 
 interface Setting extends Identity {
@@ -67,7 +69,9 @@ export class InvokedTurn {
       request,
       isRepeatable ? environment : undefined,
     ));
-    if (!result.outcome) {
+    if (result.outcome) {
+      if (parent) this.#emitStored(result);
+    } else {
       const turn = await runner.open(request, environment);
       const channel = this.#channelTo(result);
       const beforeWrite = async (): Promise<void> => {
@@ -77,6 +81,7 @@ export class InvokedTurn {
       };
       const onRemoteTask = parent?.noteRemoteTask.bind(parent);
       try {
+        if (turn.continues) await result.inherit(turn.continues, environment);
         if (!this.#hasRun) this.#status('working', '');
         this.#hasRun = true;
         if (this.#hasText) channel.replaceText(turn.savedAnswer);
@@ -95,10 +100,18 @@ export class InvokedTurn {
     return finished;
   }
 
+  /** The parent is running again, and may build its own answer from these events. */
+  #emitStored(result: InvokeResult): void {
+    const { emit } = this.#setting;
+    for (const artifact of result.published) emit({ type: 'artifact', artifact, append: false });
+    const text = textOf(result.outcome?.answer ?? []);
+    if (text) emit({ type: 'text', text, replace: false });
+  }
+
   async #startJournaling(result: InvokeResult): Promise<void> {
-    const { host, environment, isRepeatable, remember } = this.#setting;
+    const { host, environment, remember } = this.#setting;
     await host.beforeWrite?.();
-    if (isRepeatable || remember) result.keepIn(environment);
+    result.keepIn(environment);
     await remember?.();
   }
 

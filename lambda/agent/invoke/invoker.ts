@@ -122,7 +122,7 @@ export class Invoker {
     emit: (event: AgentEvent) => void,
   ): Promise<AgentResult> {
     const parent = options.parent && internalsOf(options.parent).call;
-    const { request, isRepeatable, remember } = await identify(
+    const { request, isRepeatable, remember, turnToEnd } = await identify(
       this.#options.name,
       options,
       this.#requestOf(input, options),
@@ -157,7 +157,10 @@ export class Invoker {
             return ended;
           }),
         );
-        if ('state' in outcome) return (result = outcome);
+        if ('state' in outcome) {
+          await turnToEnd?.();
+          return (result = outcome);
+        }
         // The context is free meanwhile.
         await (parent ? waitAsPartOf(parent, outcome, signal) : this.#standalone().waitOut(outcome, signal));
       }

@@ -1,4 +1,5 @@
 // Follows a remote task from a turn that waits between two looks. It polls, since every server allows that.
+import { isOwnAnswer } from '../../core/answer-parts.ts';
 import {
   checkParts,
   type Content,
@@ -16,6 +17,7 @@ import type { DurableCall } from '../../turn/steps/durable-call.ts';
 import { endAfter, waitAsPartOf } from '../../turn/steps/waits.ts';
 import { A2AClientError } from '../errors.ts';
 import type { RemoteTask } from '../options.ts';
+import { News } from './news.ts';
 
 /** A shorter task costs less to sit out than to wait for. */
 const LISTEN_MS = 3000;
@@ -83,28 +85,44 @@ async function* follow(
   const signal = AbortSignal.any([call.signal, options.signal ?? call.signal]);
   call.throwIfStopped(call.activity.scope);
   const note = noteOf(call, remote, input, options.messageId);
-  const saved = await note.read();
-  if (saved?.failure) throw errorOf(saved.failure);
+  let saved = await note.read();
+  if (saved?.failure && note.isRetry) {
+    // A task that was named has been canceled. Otherwise the message may yet have arrived, and keeps its id.
+    saved = { messageId: saved.taskId ? idOf(saved.messageId) : saved.messageId, at: run.clock.now() };
+    await note.write(saved);
+  }
+  if (saved?.failure) {
+    await call.awaitAbort(saved.failure, options.signal);
+    await note.turnToEnd?.();
+    throw errorOf(saved.failure);
+  }
   if (saved?.result) {
     const result = decodeResult(saved.result);
+    await note.turnToEnd?.();
+    for (const artifact of result.artifacts.filter((each) => !isOwnAnswer(each)))
+      yield { type: 'artifact', artifact, append: false };
     if (result.state === 'completed' && result.text)
       yield { type: 'text', text: result.text, replace: false };
     return yield { type: 'result', result };
   }
-  const messageId = options.messageId ?? idOf(run.session.place.key, call.call.id, note.key);
+  const messageId =
+    saved?.messageId ?? options.messageId ?? idOf(run.session.place.key, call.call.id, note.key);
   const sent: Sent = { messageId, at: run.clock.now(), ...saved };
-  const keep = (news: Partial<Sent>): Promise<void> => note.write({ ...Object.assign(sent, news) });
+  const keep = (more: Partial<Sent>): Promise<void> => note.write({ ...Object.assign(sent, more) });
+
+  const news = new News();
 
   async function* relay(events: AsyncIterable<AgentEvent>): AsyncGenerator<AgentEvent, void> {
     for await (const event of events) {
       if (event.type === 'result') {
         await keep({ result: encodeResult(event.result) });
         delete call.call.remoteTasks?.[sent.taskId ?? ''];
+        await note.turnToEnd?.();
       } else if (event.type === 'status' && !sent.taskId) {
         call.noteRemoteTask(event.taskId, remote.client);
         await keep({ taskId: event.taskId });
       }
-      yield event;
+      yield* news.in(event);
     }
   }
 
@@ -128,12 +146,15 @@ async function* follow(
       const until = endAfter(call, 'A durable A2AAgent', pollSeconds(run.clock.now() - sent.at));
       await waitAsPartOf(call, { until, callbacks: [] }, signal);
     }
+    news.startOver();
     yield* relay(remote.watch(taskId, signal));
   } catch (error) {
     if (isSuspension(error) || isSuspension(signal.reason)) throw error;
     // Nobody comes back for this task, and a rerun must fail as this run did.
     if (sent.taskId) await remote.cancel(sent.taskId).catch(() => {});
-    if (!call.signal.aborted && !isControlFlow(error)) await keep({ failure: savedFailure(error) });
+    if (call.signal.aborted || isControlFlow(error)) throw error;
+    await keep({ failure: { ...savedFailure(error), aborted: signal.aborted || undefined } });
+    await note.turnToEnd?.();
     throw error;
   }
 }

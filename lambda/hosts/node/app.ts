@@ -128,9 +128,13 @@ export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: str
 }
 
 /** A body parser that ran before us has drained the stream. */
-function parsedBodyOf({ body, readableDidRead, method }: ExpressRequest): RequestInit['body'] {
+function parsedBodyOf({ body, readableDidRead, method, headers }: ExpressRequest): RequestInit['body'] {
   if (!readableDidRead || body === undefined || method === 'GET' || method === 'HEAD') return undefined;
-  return typeof body === 'string' || body instanceof Uint8Array ? body : JSON.stringify(body);
+  if (typeof body === 'string' || body instanceof Uint8Array) return body;
+  // What a form parser made of a body must not pass for the JSON that was sent.
+  return /^(application\/x-www-form|multipart\/)/i.test(headers['content-type'] ?? '')
+    ? ''
+    : JSON.stringify(body);
 }
 
 function checkArguments(agent: Agent, options: Partial<A2AAppOptions> = {}): void {

@@ -1,5 +1,5 @@
 // One call of users' code with its journal: finds each journaled call's entry, and sees that a pause or a wait holds.
-import { abandonOnAbort } from '../../core/clock.ts';
+import { abandonOnAbort, sleep } from '../../core/clock.ts';
 import type { Json } from '../../core/content.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
 import { isPause, misuse, TurnEnded, TurnStopped, TurnWaits, willResume } from '../../core/errors.ts';
@@ -20,6 +20,8 @@ import { type Slot, StepLog } from './step-log.ts';
 
 /** How long code may take to heed a pause or a wait. */
 export const UNWIND_MS = 1500;
+/** How long a rerun waits for a race's winner, whose branch may be busy outside its steps, or gone from the code. */
+const PATIENCE_MS = 5000;
 /** A loop that catches every refusal would otherwise spin for ever, and block the process. */
 const MAX_REFUSALS = 1000;
 
@@ -44,15 +46,14 @@ export class DurableCall {
   readonly journal: Journal<Slot, Json, SavedOutcome>;
   readonly mayJournal: () => boolean;
   /** A turn may wake to find several waits over. They end in the order of their times. */
-  readonly timeOrder = new OutcomeOrder();
+  readonly timeOrder: OutcomeOrder;
   readonly #resumable: boolean;
   /** Outcomes reach the code in the order of their entries, so that a race has the same winner on every run. */
-  readonly #order = new OutcomeOrder();
+  readonly #order: OutcomeOrder;
   readonly #steps = new Set<Promise<unknown>>();
   readonly #visited = new Set<string>();
   /** Entries of earlier runs, outside any step, that this run has yet to reach. */
   #ahead: Map<string, Slot> | undefined;
-  #hasNewCalls = false;
   #count = 0;
   #refusals = 0;
 
@@ -63,6 +64,8 @@ export class DurableCall {
     this.#resumable = resumable;
     this.activity = new Activity(run.clock, run.host.hurries);
     this.signal = AbortSignal.any([signal, this.activity.stopped]);
+    this.timeOrder = new OutcomeOrder(run.clock);
+    this.#order = new OutcomeOrder(run.clock, this.#patienceMs);
     this.output = new CallOutput(run, call);
     this.log = new StepLog(run, keyOf('journal', run.session.place.key, call.id));
     this.journal = new Journal(this.log);
@@ -83,15 +86,15 @@ export class DurableCall {
     return this.#resumable && this.activity.scope.idempotent;
   }
 
-  /** Whether the code is going over what an earlier run did. */
-  get isCatchingUp(): boolean {
-    return !this.#hasNewCalls && Boolean(this.#ahead?.size);
+  get #patienceMs(): number {
+    return this.run.host.hurries ? PATIENCE_MS / 10 : PATIENCE_MS;
   }
 
   async load(): Promise<void> {
     await this.log.load();
     if (this.#ahead) return;
-    const named = [...this.log.entries.values()].filter(({ kind }) => kind !== 'note');
+    const named = [...this.log.entries.values()].filter(({ name }) => name);
+    this.#order.expect(this.log.outcomesAhead());
     this.#count = named.length;
     this.#ahead = new Map(named.filter(({ parent }) => !parent).map((slot) => [slot.key, slot]));
   }
@@ -183,21 +186,21 @@ export class DurableCall {
     this.run.noteAdvance();
   }
 
-  /** An earlier run has probably come to this entry, which has no name. */
-  expect(slot: Slot): void {
-    this.#ahead?.set(slot.key, slot);
+  /** For a call that an earlier run aborted. Its error must not come before the code has aborted it again. */
+  async awaitAbort({ aborted }: SavedOutcome, signal: AbortSignal | undefined): Promise<void> {
+    if (aborted && signal) await sleep(this.run.clock, this.#patienceMs, signal);
   }
 
-  reach({ key }: Slot): void {
-    this.#ahead?.delete(key);
-    this.output.reach(key);
-  }
-
-  /** Returns or throws an ended call's outcome, when its turn has come. */
-  async deliver(slot: Slot, scope: Scope, live?: { thrown: unknown }): Promise<Json | undefined> {
+  /** Returns or throws an ended call's outcome, when its turn has come. The entry `begunBy` is where the call began. */
+  async deliver(
+    slot: Slot,
+    scope: Scope,
+    { live, begunBy = slot.key }: { live?: { thrown: unknown }; begunBy?: string } = {},
+  ): Promise<Json | undefined> {
     const outcome = this.journal.resultOf(slot) as SavedOutcome;
     const index = this.log.entries.get(slot.key)!.index;
-    await this.#order.turnOf(index);
+    // What ended while this call was under way may have beaten it in a race.
+    await this.#order.turnOf(index, this.log.entries.get(begunBy)?.since);
     this.run.signal.throwIfAborted();
     if (index >= (this.call.asked?.entries ?? 0)) this.output.passQuestion(scope);
     if (!live) this.output.giveAgain(outcome, scope);
@@ -243,7 +246,8 @@ export class DurableCall {
   #visit(slot: Slot): void {
     const { key, kind, name } = slot;
     const saved = this.log.entries.get(key);
-    this.reach(slot);
+    this.#ahead?.delete(key);
+    this.output.reach(key);
     if (saved && saved.kind !== kind) {
       const message = `${JSON.stringify(name)} was a turn.${saved.kind} when this task began, and is now a turn.${kind}. Give a call a new name when its kind changes.`;
       throw this.mismatch(message);
@@ -256,6 +260,5 @@ export class DurableCall {
     }
     this.#visited.add(key);
     this.#count++;
-    this.#hasNewCalls = true;
   }
 }

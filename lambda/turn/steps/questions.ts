@@ -33,7 +33,7 @@ async function answerTo(
   { parts, quietMs, ...own }: Pick<Asked, 'key' | 'approval'> & { parts: Part[]; quietMs: () => number },
 ): Promise<Json | undefined> {
   const { journal, activity, run } = call;
-  const answer: Slot = { key: own.key, kind: 'note' };
+  const answer: Slot = { key: own.key, kind: 'outcome', parent: scope.key };
   const { asked } = call.call;
   if (!journal.resultOf(answer) && asked?.key === own.key && asked.answeredIn === run.request.id) {
     const value = own.approval ? approvalIn(run.request, own.approval) : run.request.parts.map(encodePart);
@@ -45,7 +45,7 @@ async function answerTo(
     const path = [slot.key, ...scope.chain.flatMap(({ key }) => key ?? [])];
     await activity.pend(new Question(parts, { ...own, path }), Infinity, call.signal, quietMs);
   }
-  return call.deliver(answer, scope);
+  return call.deliver(answer, scope, { begunBy: slot.key });
 }
 
 export function ask(call: DurableCall, name: string, content: string | Part[]): Promise<Answer> {

@@ -11,6 +11,8 @@ const MAX_ERROR_FIELD_CHARACTERS = 10_000;
 export interface SavedOutcome {
   value?: Json;
   error?: Record<string, Json>;
+  /** The error is the reason of the call's own `signal`. */
+  aborted?: true;
   /** The step failed or rejected its task. */
   ending?: { state: TurnEnded['state']; parts: EncodedPart[] };
   /** What the step gave `turn.write`, and in which turn. */

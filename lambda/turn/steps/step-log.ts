@@ -8,10 +8,10 @@ import type { JournalEntry, JournalRecords } from '../journal.ts';
 import type { TurnRun } from '../turn-run.ts';
 import type { SavedOutcome } from './saved-outcome.ts';
 
-/** One journaled call. A `note` is our own bookkeeping. */
+/** One journaled call. An `outcome` is that of a question, a callback's wait or another agent. A `note` is our own. */
 export interface Slot {
   key: string;
-  kind: 'step' | 'ask' | 'approve' | 'sleep' | 'callback' | 'note';
+  kind: 'step' | 'ask' | 'approve' | 'sleep' | 'callback' | 'outcome' | 'note';
   name?: string;
   /** The key of the step that it is inside. */
   parent?: string;
@@ -24,7 +24,7 @@ type Entry = Slot & (StepEntry | { state: 'open' });
 export interface JournalRecord {
   writeId: string;
   entries: Entry[];
-  /** Names what `turn.publish` has stored since the record before. */
+  /** Names what `turn.publish` and `turn.progress` have stored since the record before. */
   published?: string[];
 }
 
@@ -43,8 +43,8 @@ export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
   bytes = 0;
   /** Of all entries, those that a later one has replaced included. */
   length = 0;
-  /** Each call's latest entry, and its place among all entries. */
-  readonly entries = new Map<string, Entry & { index: number }>();
+  /** Each call's latest entry, with the places of that and of its first among all entries. */
+  readonly entries = new Map<string, Entry & { index: number; since: number }>();
   readonly #run: TurnRun;
   readonly #key: string;
   readonly #published = new Set<string>();
@@ -84,6 +84,17 @@ export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
     return this.#nextBatch.saved;
   }
 
+  /** The places of the outcomes that a rerun will come to: those that are not inside a finished step. */
+  outcomesAhead(): number[] {
+    const isSkipped = (key = ''): boolean => {
+      const step = this.entries.get(key);
+      return step !== undefined && (step.state === 'ended' || isSkipped(step.parent));
+    };
+    return [...this.entries.values()]
+      .filter(({ kind, state, parent }) => kind !== 'note' && state === 'ended' && !isSkipped(parent))
+      .map(({ index }) => index);
+  }
+
   wasPublished(name: string): boolean {
     return this.#published.has(name);
   }
@@ -121,7 +132,10 @@ export class StepLog implements JournalRecords<Slot, Json, SavedOutcome> {
     const { entries, published = [] } = JOURNAL_FORMAT.read(body);
     this.#position++;
     this.bytes += Buffer.byteLength(body);
-    for (const entry of entries) this.entries.set(entry.key, { ...entry, index: this.length++ });
+    for (const entry of entries) {
+      const since = this.entries.get(entry.key)?.since ?? this.length;
+      this.entries.set(entry.key, { ...entry, since, index: this.length++ });
+    }
     for (const name of published) this.#published.add(name);
   }
 

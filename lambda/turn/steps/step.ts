@@ -57,7 +57,7 @@ async function advance(call: DurableCall, step: Step): Promise<unknown> {
   const { subject, slot, parent } = step;
   // Code that was not idempotent when it started gave the service no key.
   const move = journal.nextMove(slot, { idempotent: step.idempotent && journal.progressOf(slot) === true });
-  if (move === 'run') return call.deliver(slot, parent, await runAndSave(call, step));
+  if (move === 'run') return call.deliver(slot, parent, { live: await runAndSave(call, step) });
   if (move === 'outcome-unknown') {
     const message = `${subject} was cut short, and its outcome is unknown: it may or may not have taken effect.`;
     await journal.end(slot, namedFailure('OutcomeUnknown', message));

@@ -6,7 +6,7 @@ import { type OptionNames, unknownOptionIn } from '../../core/known-options.ts';
 import type { Scope } from './activity.ts';
 import { CALLBACK_PATH, callbackKey, isOver, openCallback, outcomeOfCallback } from './callbacks.ts';
 import type { DurableCall } from './durable-call.ts';
-import { namedFailure } from './saved-outcome.ts';
+import { namedFailure, savedFailure, type SavedOutcome } from './saved-outcome.ts';
 import type { Slot } from './step-log.ts';
 
 const SLEEP_OPTIONS: OptionNames<SleepOptions> = { seconds: true, signal: true };
@@ -78,12 +78,16 @@ export function sleep(call: DurableCall, name: string, options: SleepOptions): P
     const quietMs = call.activity.scope.watchRace();
     return async (slot, scope) => {
       if (!call.log.read(slot)) await journal.start([slot], endAfter(call, subject, options.seconds));
-      if (!journal.resultOf(slot)) {
-        const until = journal.progressOf(slot) as number;
-        await waitFor(call, { until, callbacks: [] }, options.signal, quietMs);
-        await call.endWait(slot, {}, until);
-      }
-      await call.deliver(slot, scope);
+      const until = journal.progressOf(slot) as number;
+      const { signal } = options;
+      await outcomeOf(call, {
+        slot,
+        scope,
+        wait: { until, callbacks: [] },
+        signal,
+        quietMs,
+        read: async () => [{}, until],
+      });
     };
   });
 }
@@ -95,8 +99,7 @@ export function callback(call: DurableCall, name: string, options: CallbackOptio
     checkDuration(subject, options, CALLBACK_OPTIONS, false);
     return async (slot) => {
       const base = await host.ownUrl();
-      const isNew = !call.log.read(slot);
-      if (isNew) {
+      if (!call.log.read(slot)) {
         if (!base) {
           const message = `${subject} needs the server's publicUrl. Otherwise a caller's Host header would choose where the secret is sent.`;
           throw misuse(new Error(message));
@@ -110,30 +113,61 @@ export function callback(call: DurableCall, name: string, options: CallbackOptio
         await journal.start([slot], { secret, until, base } satisfies SavedCallback);
       }
       const saved = journal.progressOf(slot) as SavedCallback;
-      if (!isNew) call.expect({ key: callbackKey(saved.secret), kind: 'note' });
+      const key = callbackKey(saved.secret);
       const wait = (given?: WaitOptions): Promise<Json> =>
-        call.guarded('wait', (scope) => awaitPost(call, subject, saved, scope, given?.signal));
+        call.guarded('wait', (scope) =>
+          outcomeOf(call, {
+            slot: { key: call.nextKey('wait', key), kind: 'outcome', parent: scope.key },
+            scope,
+            wait: { until: saved.until, callbacks: [key] },
+            signal: given?.signal,
+            quietMs: scope.watchRace(),
+            begunBy: slot.key,
+            read: () => readPost(call, subject, key, saved.until),
+          }),
+        ) as Promise<Json>;
       return { url: `${base ?? saved.base}${CALLBACK_PATH}${saved.secret}`, wait };
     };
   });
 }
 
-async function awaitPost(
+interface Waiter {
+  slot: Slot;
+  scope: Scope;
+  wait: Wait;
+  signal: AbortSignal | undefined;
+  quietMs: () => number;
+  begunBy?: string;
+  /** For a wait that is over: its outcome, and since when. */
+  read: () => Promise<[SavedOutcome, number]>;
+}
+
+/** An abort is an outcome too. Otherwise the loser of a race would end in a later run, and might win that. */
+async function outcomeOf(
+  call: DurableCall,
+  { slot, scope, wait, signal, quietMs, begunBy, read }: Waiter,
+): Promise<Json | undefined> {
+  const { journal } = call;
+  if (!journal.resultOf(slot)) {
+    try {
+      await waitFor(call, wait, signal, quietMs);
+    } catch (error) {
+      if (!signal?.aborted || call.signal.aborted || scope.halted) throw error;
+      await journal.end(slot, { ...savedFailure(error), aborted: true });
+    }
+    if (!journal.resultOf(slot)) await call.endWait(slot, ...(await read()));
+  }
+  await call.awaitAbort(journal.resultOf(slot)!, signal);
+  return call.deliver(slot, scope, { begunBy });
+}
+
+async function readPost(
   call: DurableCall,
   subject: string,
-  { secret, until }: SavedCallback,
-  scope: Scope,
-  signal: AbortSignal | undefined,
-): Promise<Json> {
-  const { journal, run } = call;
-  const key = callbackKey(secret);
-  const slot: Slot = { key, kind: 'note' };
-  call.reach(slot);
-  if (!journal.resultOf(slot)) {
-    await waitFor(call, { until, callbacks: [key] }, signal, scope.watchRace());
-    const { body, at = until } = await look(call, outcomeOfCallback(run.host, key));
-    const timeout = namedFailure('CallbackTimeout', `Nothing was posted to ${subject} in time.`);
-    await call.endWait(slot, body === undefined ? timeout : { value: body }, at);
-  }
-  return (await call.deliver(slot, scope)) as Json;
+  key: string,
+  until: number,
+): Promise<[SavedOutcome, number]> {
+  const { body, at = until } = await look(call, outcomeOfCallback(call.run.host, key));
+  const timeout = namedFailure('CallbackTimeout', `Nothing was posted to ${subject} in time.`);
+  return [body === undefined ? timeout : { value: body }, at];
 }

@@ -47,6 +47,28 @@ describe('a local agent that waits', () => {
     expect(task.stepsRun).toEqual(['child starts', 'child ends', 'child starts', 'child ends']);
   });
 
+  it("gives its text again to a parent's rerun, whose progress is not repeated", async () => {
+    const child = executing(
+      'child',
+      async (turn) => (await turn.sleep('nap', { seconds: 2 }), turn.write('Five. ')),
+    );
+    const server = waitingServer({
+      async execute(turn) {
+        await turn.progress('Ordering');
+        for await (const event of child.stream('go', { parent: turn }))
+          if (event.type === 'text') turn.write(event.text);
+        await turn.sleep('nap', { seconds: 2 });
+        turn.write('Bye.');
+      },
+    });
+    const events: any[] = [];
+    await server.play(async () => {
+      for await (const event of await server.stream('go')) events.push(event);
+      expect(answerOf(await server.get(events[0].task.id))).toBe('Five. Bye.');
+    });
+    expect(JSON.stringify(events).match(/Ordering/g)).toHaveLength(1);
+  });
+
   it('keeps the context that it was first given', async () => {
     const child = sleeper('child', 60);
     const task = taskOf(
@@ -238,6 +260,58 @@ describe.concurrent('a durable A2AAgent', () => {
       'input-required',
       'true',
     ]);
+  });
+
+  it('loses a race on every run, once it has been aborted', async (test) => {
+    const { seen, client } = remote('loser', test);
+    const task = taskOf(async (turn) => {
+      const race = new AbortController();
+      const call = client.invoke('slow', { parent: turn, signal: race.signal });
+      const won = await Promise.race([call, turn.sleep('deadline', { seconds: 60 })]);
+      race.abort();
+      await turn.sleep('follow-up', { seconds: 60 });
+      return won ? 'shipped' : 'refunded';
+    });
+    await task.send('go');
+    await task.skip({ seconds: 61 });
+    expect((await task.skip({ seconds: 61 })).text).toBe('refunded');
+    await test.expect.poll(() => seen.canceled).toBe(true);
+  });
+
+  it("is sent again by a step's retry", async (test) => {
+    const { fetch: working } = served(
+      executing('flaky', () => 'quote'),
+      undefined,
+      test.onTestFinished,
+    );
+    let attempts = 0;
+    const fetch = async (...args: [any, any?]) =>
+      attempts > 1 ? working(...args) : new Response('', { status: 403 });
+    const client = new A2AAgent({ endpoint: 'https://agent.invalid', name: 'flaky', fetch, durable: true });
+    const call = async (turn) => (attempts++, (await client.invoke('go', { parent: turn })).text);
+    const task = taskOf((turn) => turn.step('quote', () => call(turn), { idempotent: true, retries: 1 }));
+    expect((await task.send('go')).text).toBe('quote');
+  });
+
+  it('gives no text or artifact twice when other work keeps the turn running', async (test) => {
+    const writer = executing('writer', async (turn) => {
+      turn.write('one ');
+      await turn.publish({ parts: 'file' });
+      await new Promise((resolve) => setTimeout(resolve, 3500));
+      turn.write('two');
+    });
+    const { fetch } = served(writer, undefined, test.onTestFinished);
+    const client = new A2AAgent({ endpoint: 'https://agent.invalid', name: 'writer', fetch, durable: true });
+    const task = taskOf(async (turn) => {
+      const done = Promise.withResolvers<void>();
+      void turn.step('busy', () => done.promise);
+      for await (const event of client.stream('go', { parent: turn })) {
+        if (event.type === 'text') turn.write(event.text);
+        if (event.type === 'artifact') await turn.publish({ parts: event.artifact.parts });
+      }
+      done.resolve();
+    });
+    expect((await task.send('go')).artifacts.map(({ parts }) => parts[0]!.text)).toEqual(['file', 'one two']);
   });
 
   it('fails on every run as on the first, and does not send later', async () => {

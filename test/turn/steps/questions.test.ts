@@ -92,6 +92,18 @@ it('does not repeat its text after an unclear answer', async () => {
   ]);
 });
 
+it('keeps an artifact whole across a question, with no server', async () => {
+  const task = taskOf(async (turn) => {
+    const add = (parts) =>
+      turn.publish({ artifactId: 'log', parts, append: parts !== 'a', lastChunk: false });
+    await add('a');
+    await turn.step('asks', async () => (await add('b'), (await turn.ask('more', 'More?')).text));
+    await add('c');
+  });
+  await task.send('go');
+  expect((await task.send('yes')).artifacts[0]!.parts.map(({ text }) => text)).toEqual(['a', 'b', 'c']);
+});
+
 it('keeps the text of a run that skips the question', async () => {
   const task = taskOf(async (turn) => {
     if (!turn.checkpoint.get('day')) await turn.checkpoint.set('day', (await turn.ask('day', 'Day?')).text);

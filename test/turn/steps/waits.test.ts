@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { scriptedModel } from 'a2a-cdk/testing';
 import { describe, expect, it } from 'vitest';
-import { toolWith } from '../../support/agents.ts';
+import { agentWith, toolWith } from '../../support/agents.ts';
 import { DAY } from '../../tasks/virtual-server.ts';
 import { answerOf, failureOf, stateOf, taskOf, waitingServer } from './harness.ts';
 
@@ -208,6 +208,31 @@ describe('a race', () => {
       await server.post(url, '"posted"');
       await server.time.sleep(130_000);
       expect(answerOf(await server.get(id))).toBe('posted,slept 40');
+    });
+  });
+
+  describe.each([true, false])('whose loser is aborted: %s', (aborts) => {
+    const child = agentWith({ name: 'child', execute: (turn) => turn.step('work', () => 'won') });
+    it.each([
+      [
+        'steps with other work around them',
+        async (turn, pause) => (await pause(), await turn.step('a', () => 1), await pause(), 'won'),
+      ],
+      ['a sub-agent', async (turn) => (await child.invoke('go', { parent: turn })).text],
+    ])('keeps its winner on a later run: %s', async (_, branch) => {
+      const effects: string[] = [];
+      const server = waitingServer({
+        async execute(turn) {
+          const race = new AbortController();
+          const deadline = turn.sleep('deadline', { seconds: 4, signal: race.signal });
+          const won = await Promise.race([branch(turn, () => server.time.sleep(10)), deadline]);
+          if (aborts) race.abort();
+          await turn.step(won ? 'ship' : 'refund', () => void effects.push(won ? 'ship' : 'refund'));
+          for (const seconds of [10, 10]) await turn.sleep('follow-up', { seconds });
+        },
+      });
+      await server.play(async () => expect(stateOf(await server.send('go'))).toBe('COMPLETED'));
+      expect(effects).toEqual(['ship']);
     });
   });
 
