@@ -9,8 +9,10 @@ import { dollars, figure, table, verdict } from './report.ts';
 import { complete } from './tenfold.ts';
 
 const DAY_SECONDS = 86_400;
-const HOP_SECONDS = 900;
-const HOPS = DAY_SECONDS / HOP_SECONDS;
+/** A hop's delay is drawn from between these. */
+const [SHORTEST_HOP, LONGEST_HOP] = [880, 900];
+const HOPS = Math.round(DAY_SECONDS / ((SHORTEST_HOP + LONGEST_HOP) / 2));
+const isHop = (seconds = 0): boolean => seconds >= SHORTEST_HOP;
 const MEASURED_HOPS = 12;
 const SHORT_SECONDS = 3;
 const TARGET_DOLLARS = 0.001;
@@ -84,10 +86,10 @@ async function oneHop(rig: Rig, cold: boolean): Promise<Spent> {
   const deliver = courier(rig, cold);
   await caller.submit([{ data: { seconds: DAY_SECONDS } }]);
   await lastInvocation(api);
-  for (let count = 0; (await deliver()) !== HOP_SECONDS; count++) assert.ok(count < 20);
+  for (let count = 0; !isHop(await deliver()); count++) assert.ok(count < 20);
   const firstLine = rig.logs.length;
   const spent = await spentOn(rig, async () => {
-    for (let hop = 0; hop < MEASURED_HOPS; hop++) assert.equal(await deliver(), HOP_SECONDS);
+    for (let hop = 0; hop < MEASURED_HOPS; hop++) assert.ok(isHop(await deliver()));
   });
   // One metric in each hour of the day would cost ten times the target.
   assert.deepEqual([...customMetrics({ logs: rig.logs.slice(firstLine) })], []);

@@ -77,6 +77,29 @@ describe('createA2AApp', () => {
     await expectServedAt(`${await urlOf(host)}/agents/echo`);
   });
 
+  it('takes a callback under its mount, but not what a form parser made of it', async () => {
+    const address = Promise.withResolvers<string>();
+    const agent = agentThat(async (turn) => {
+      const job = await turn.callback('label');
+      address.resolve(job.url);
+      return JSON.stringify(await job.wait());
+    });
+    const host = express().use(express.urlencoded());
+    host.use('/agent', (await appFor({}, agent)).listener);
+    const result = new A2AAgent({ endpoint: `${await urlOf(host)}/agent` }).invoke('go');
+    const post = async (type) =>
+      (
+        await fetch(await address.promise, {
+          method: 'POST',
+          headers: { 'content-type': type },
+          body: '{"a":1}',
+        })
+      ).status;
+
+    expect([await post('application/x-www-form-urlencoded'), await post('text/plain')]).toEqual([400, 202]);
+    expect((await result).text).toBe('{"a":1}');
+  });
+
   it('mounts in Hono, and serves large files there by link', async () => {
     const app = await appFor({ mountPath: '/agent' });
     const host = new Hono().all('/agent/*', (c) => app.fetch(c.req.raw));
