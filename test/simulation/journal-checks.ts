@@ -156,7 +156,9 @@ export async function watchWait(world: World, key: string, log: any[], { posted 
     if (log.at(-1) !== entry || entry.callbacks.some((callback: string) => posted.has(callback))) return;
     if (!world.clocksAgree || world.disturbedAt.some((at) => at > time.now - 2 * REDELIVERY_MS)) continue;
     const later = await lock();
-    const isListed = later.waiting.some((turn: any) => turn.task === key);
+    // A wake-up that read the task just before its wait may list the used ticket again. That is dropped unrun, and soon.
+    const isStale = (turn: any) => ms < REDELIVERY_MS && turn.turn < entry.index.waited && turn.tries === 0;
+    const isListed = later.waiting.some((turn: any) => turn.task === key && !isStale(turn));
     // A lease that a crash left on record has run out by now.
     const isHeld = lease && later.lease?.owner === lease.owner && later.lease.expiresAt > time.now;
     if (isListed || isHeld) problems.push('a waiting turn kept its place or its lease');
