@@ -34,7 +34,7 @@ function gbSeconds({ startedAt, endedAt, cpuMs = 0, init }: Invocation, memoryMb
 function storeCharges(calls: AwsCall[]): Charge[] {
   const unpriced = calls.find(
     ({ action }) =>
-      !/:(PutItem|GetItem|Query|BatchGetItem|(Put|Get)Object|SendMessage|GetSecretValue|InvokeModel\w*)$/.test(
+      !/:(PutItem|GetItem|Query|BatchGetItem|(Put|Get)Object|SendMessage|ChangeMessageVisibility|GetSecretValue|InvokeModel\w*)$/.test(
         action,
       ),
   );
@@ -68,8 +68,12 @@ function storeCharges(calls: AwsCall[]): Charge[] {
       quantity: sum(of(/PutObject/).map(({ requestBytes }) => requestBytes)) / GB,
       price: PRICES.s3GbMonth,
     },
-    // Lambda receives and deletes each message that is sent.
-    { item: 'SQS requests', quantity: 3 * of(/SendMessage/).length, price: PRICES.sqsRequest },
+    // Lambda receives and deletes each message that is sent, and receives a hidden one again.
+    {
+      item: 'SQS requests',
+      quantity: 3 * of(/SendMessage/).length + 2 * of(/ChangeMessageVisibility/).length,
+      price: PRICES.sqsRequest,
+    },
     { item: 'Secrets Manager reads', quantity: of(/GetSecretValue/).length, price: PRICES.secretRead },
   ];
 }

@@ -1,17 +1,15 @@
-// What a day's sleep costs. The worker is handed the real wake-ups, without the queue's 15 minutes between them.
+// What a day's sleep costs. The worker is handed the real wake-ups, without the time that the queue keeps them.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stateOf } from '../test/rig/caller.ts';
 import type { Rig } from '../test/rig/rig.ts';
 import { customMetrics, markOf, total, usageCharges } from './bill.ts';
-import { isStoreCall, lastInvocation } from './measure.ts';
+import { isStoreCall, lastInvocation, sum } from './measure.ts';
 import { dollars, figure, table, verdict } from './report.ts';
 import { complete } from './tenfold.ts';
 
 const DAY_SECONDS = 86_400;
-/** A hop's delay is drawn from between these. */
-const [SHORTEST_HOP, LONGEST_HOP] = [880, 900];
-const HOPS = Math.round(DAY_SECONDS / ((SHORTEST_HOP + LONGEST_HOP) / 2));
+const SHORTEST_HOP = 880;
 const isHop = (seconds = 0): boolean => seconds >= SHORTEST_HOP;
 const MEASURED_HOPS = 12;
 const SHORT_SECONDS = 3;
@@ -31,19 +29,35 @@ async function spentOn(rig: Rig, work: () => Promise<unknown>): Promise<Spent> {
   const charges = usageCharges(rig, api.resource.properties.MemorySize, 0, since);
   const quantityOf = (name: string) => charges.find(({ item }) => item === name)!.quantity;
   const calls = rig.calls.slice(since.calls).filter(isStoreCall);
-  const messages = calls.filter(({ action }) => action.startsWith('sqs:')).length;
+  const toQueue = calls.filter(({ action }) => action.startsWith('sqs:'));
   return {
     invocations: quantityOf('Lambda requests'),
     gbSeconds: quantityOf('Lambda GB-seconds'),
-    storeCalls: calls.length - messages,
-    messages,
+    storeCalls: calls.length - toQueue.length,
+    messages: toQueue.filter(({ action }) => action === 'sqs:SendMessage').length,
     dollars: total(charges),
   };
 }
 
-/** Gives a function that delivers the earliest wake-up sent from now on, and resolves to its delay, if there was one. */
+/** Resolves to the seconds for which the worker held the wake-up, or 0 if it was handled. */
+async function handToWorker(rig: Rig, body: string, cold: boolean, receives: number): Promise<number> {
+  const { worker, wakeUps } = rig.server();
+  if (cold) await worker.killAll();
+  // A hold needs a receipt that the queue knows. Any message's will do.
+  await wakeUps.call('SendMessage', { MessageBody: body });
+  const { Messages } = await wakeUps.call('ReceiveMessage', {});
+  const attributes = { ApproximateReceiveCount: String(receives) };
+  const record = { messageId: 'm', body, receiptHandle: Messages[0].ReceiptHandle, attributes };
+  const first = rig.calls.length;
+  const { payload } = await worker.call(JSON.stringify({ Records: [record] }));
+  if (JSON.parse(payload).batchItemFailures.length === 0) return 0;
+  const [hold, ...others] = rig.calls.slice(first).filter(isStoreCall);
+  assert.deepEqual([hold!.action, hold!.status, others], ['sqs:ChangeMessageVisibility', 200, []]);
+  return hold!.input.VisibilityTimeout;
+}
+
+/** Gives a function that delivers the earliest wake-up sent from now on, if any, and resolves to its seconds in the queue. */
 function courier(rig: Rig, cold: boolean): () => Promise<number | undefined> {
-  const { worker } = rig.server();
   const pending: { body: string; dueAt: number; seconds: number }[] = [];
   let seen = rig.calls.length;
   return async () => {
@@ -56,11 +70,9 @@ function courier(rig: Rig, cold: boolean): () => Promise<number | undefined> {
     const next = pending.sort((a, b) => a.dueAt - b.dueAt).shift();
     if (!next) return undefined;
     if (next.seconds <= SHORT_SECONDS) await sleep(Math.max(0, next.dueAt - Date.now()) + 10);
-    if (cold) await worker.killAll();
-    const record = { messageId: 'm', body: next.body, attributes: { ApproximateReceiveCount: '1' } };
-    const { payload } = await worker.call(JSON.stringify({ Records: [record] }));
-    assert.deepEqual(JSON.parse(payload), { batchItemFailures: [] });
-    return next.seconds;
+    const held = await handToWorker(rig, next.body, cold, 1);
+    if (held > 0) assert.equal(await handToWorker(rig, next.body, cold, 2), 0);
+    return next.seconds + held;
   };
 }
 
@@ -80,7 +92,7 @@ async function withoutHops(rig: Rig, cold: boolean): Promise<Spent> {
   return spent;
 }
 
-async function oneHop(rig: Rig, cold: boolean): Promise<Spent> {
+async function oneHop(rig: Rig, cold: boolean): Promise<{ hop: Spent; hopsADay: number }> {
   const { api } = rig.server();
   const caller = rig.server().caller();
   const deliver = courier(rig, cold);
@@ -88,12 +100,17 @@ async function oneHop(rig: Rig, cold: boolean): Promise<Spent> {
   await lastInvocation(api);
   for (let count = 0; !isHop(await deliver()); count++) assert.ok(count < 20);
   const firstLine = rig.logs.length;
+  const seconds: number[] = [];
   const spent = await spentOn(rig, async () => {
-    for (let hop = 0; hop < MEASURED_HOPS; hop++) assert.ok(isHop(await deliver()));
+    while (seconds.length < MEASURED_HOPS) seconds.push((await deliver())!);
   });
+  assert.ok(seconds.every(isHop));
   // One metric in each hour of the day would cost ten times the target.
   assert.deepEqual([...customMetrics({ logs: rig.logs.slice(firstLine) })], []);
-  return spentBy((key) => spent[key] / MEASURED_HOPS);
+  return {
+    hop: spentBy((key) => spent[key] / MEASURED_HOPS),
+    hopsADay: Math.ceil((DAY_SECONDS * MEASURED_HOPS) / sum(seconds)),
+  };
 }
 
 /** Beyond a blocking call that is answered at once. */
@@ -124,11 +141,11 @@ export async function costOfSleep(rig: Rig): Promise<string> {
   const lines: string[][] = [];
   for (const start of ['warm', 'cold']) {
     const rest = await withoutHops(rig, start === 'cold');
-    const hop = await oneHop(rig, start === 'cold');
-    const day = spentBy((key) => rest[key] + HOPS * hop[key]);
+    const { hop, hopsADay } = await oneHop(rig, start === 'cold');
+    const day = spentBy((key) => rest[key] + hopsADay * hop[key]);
     lines.push(
       line(`The task without its hops, ${start}`, rest),
-      line(`One hop, ${start}`, hop),
+      line(`One hop of ${hopsADay}, ${start}`, hop),
       line(`**A day, ${start}**`, day, verdict(`< $${TARGET_DOLLARS}`, day.dollars < TARGET_DOLLARS)),
     );
   }

@@ -11,11 +11,23 @@ export interface WakeUp {
   canceled?: true;
   /** How often a store outage has put this wake-up off. */
   postponed?: number;
+  /** The end of the task's wait. Before then, this wake-up only has to send the next. */
+  idleUntil?: number;
 }
 
 export const WAKE_UP_FORMAT = recordFormat<WakeUp>('wake-up', { readers: { 1: asStored } });
 
 export const MAX_DELAY_SECONDS = 900;
+
+/** SQS allows 12 hours. That would save little more, and delay the rescue of a post whose wake-ups were lost. */
+export const MAX_HOLD_MS = 4 * 3_600_000;
+
+/** For how long a host may keep a delivered wake-up in the queue, unhandled. 0 unless that saves a later one. */
+export function secondsToHold(message: string, now: number): number {
+  const { dueAt, idleUntil = 0 } = WAKE_UP_FORMAT.read(message);
+  const seconds = Math.ceil((Math.min(idleUntil, dueAt + MAX_HOLD_MS, now + MAX_HOLD_MS) - now) / 1000);
+  return seconds > MAX_DELAY_SECONDS ? seconds : 0;
+}
 
 export class WakeUpSender {
   readonly #queue: WakeUpQueue;
@@ -33,7 +45,7 @@ export class WakeUpSender {
   async send(
     task: string,
     delayMs = 0,
-    { after = 0, ...fields }: Pick<WakeUp, 'canceled' | 'postponed'> & { after?: number } = {},
+    { after = 0, ...fields }: Omit<WakeUp, 'task' | 'dueAt'> & { after?: number } = {},
   ): Promise<number> {
     const seconds = Math.min(MAX_DELAY_SECONDS, Math.max(0, Math.ceil(delayMs / 1000)));
     const dueAt = Math.max(this.#clock.now() + seconds * 1000, after + 1);

@@ -159,3 +159,34 @@ describe('an execute that is longer than several invocations', () => {
     expect(hosts.flatMap(({ error }) => error ?? [])).toEqual([]);
   });
 });
+
+// Last, since its wake-ups stay in the queue.
+it('a cold worker holds the wake-up of a long sleep, and carries the sleep on when it returns', async () => {
+  const first = rig.calls.length;
+  const made = (action: string, from = first) =>
+    rig.calls.slice(from).filter((call) => call.action === action);
+  const hops = () => made('sqs:SendMessage').filter(({ input }) => input.DelaySeconds > 800);
+  const { id } = await caller.submit(planOf(probe, { sleep: 86_400 }).parts);
+  await nextWait();
+  // The wake-up that watches the lease would warm the worker.
+  await expect
+    .poll(() =>
+      server.worker.invocations.some(({ startedAt, endedAt }) => startedAt! > hops()[0]!.endedAt! && endedAt),
+    )
+    .toBe(true);
+  await killAll();
+
+  const cold = rig.calls.length;
+  await server.wakeUps.call('SendMessage', { MessageBody: hops()[0]!.input.MessageBody });
+  await expect.poll(() => made('sqs:ChangeMessageVisibility', cold)).toMatchObject([{ status: 200 }]);
+  const [{ input, instance }] = made('sqs:ChangeMessageVisibility', cold) as [AwsCall];
+  await instance!.current?.done;
+  expect(input.VisibilityTimeout).toBe(4 * 3600);
+  expect(hops()).toHaveLength(1);
+
+  await killAll();
+  await server.wakeUps.call('ChangeMessageVisibility', { ...input, VisibilityTimeout: 0 });
+  await expect.poll(hops).toHaveLength(2);
+  expect(stateOf(await caller.cancel(id))).toBe('CANCELED');
+  expect(await rig.denied()).toEqual([]);
+});

@@ -9,6 +9,8 @@ export interface EventSource {
   setConcurrency(limit: number): void;
   /** Messages that are ready, delayed or being handled. */
   backlog(): Promise<number>;
+  /** Calls SQS about this queue, past the functions' records and policies. */
+  call(operation: string, input: object): Promise<any>;
   close(): Promise<void>;
 }
 
@@ -96,6 +98,7 @@ export function startEventSource(
       const count = (kind: string) => Number(Attributes[`ApproximateNumberOfMessages${kind}`]);
       return count('') + count('Delayed') + count('NotVisible');
     },
+    call: (operation, input) => sqs(operation, { QueueUrl, ...input }),
     async close() {
       closing.abort();
       change.resolve();

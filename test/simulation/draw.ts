@@ -48,6 +48,7 @@ export function drawSetting(time: Scheduler): Setting {
     restarts: shared && time.chance(0.4) ? drawRestarts(time) : [],
     skewMs: time.chance(0.2) ? time.pick([19_000, 19_000, 90_000]) : 0,
     relapseMs: journals ? time.pick([0, 5000, 40_000]) : 0,
+    coldWorker: journals && !shared ? time.pick([0, 0.3, 1]) : 0,
   };
   const runs = time.chance(journals ? 0.55 : 0.3) ? 'execute' : 'model';
   return {

@@ -121,6 +121,7 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
       pausesAndStoreFaults: world.troubles,
       restarts: world.restarted,
       wakeUps: world.wakeUps,
+      heldWakeUps: world.holds,
       resumed: turns.filter((turn) => runsOf(turn) > 1).length,
       completedAfterThreeRuns: turns.filter((turn) => runsOf(turn) > 3 && turn.end?.state === 'completed')
         .length,

@@ -4,6 +4,7 @@ import type { AgentOptions } from '../../lambda/agent/options.ts';
 import type { Clock } from '../../lambda/core/clock.ts';
 import type { Invocation, TaskService } from '../../lambda/tasks/operations.ts';
 import type { Backend } from '../../lambda/tasks/ports.ts';
+import { secondsToHold } from '../../lambda/tasks/wake-up-sender.ts';
 import { memoryQueue, memoryStores } from '../support/memory-backend.ts';
 import { type Scheduler, START } from './scheduler.ts';
 
@@ -34,6 +35,8 @@ export interface Faults {
   skewMs: number;
   /** The chances apply at the world's start, and again for this long when a wait goes on or ends. */
   relapseMs: number;
+  /** The chance that a wake-up first meets a worker that has just started, and so may be held. */
+  coldWorker: number;
 }
 
 export const CALM: Faults = {
@@ -49,6 +52,7 @@ export const CALM: Faults = {
   restarts: [],
   skewMs: 0,
   relapseMs: 0,
+  coldWorker: 0,
 };
 
 const FAULTS_END = START + 150_000;
@@ -114,11 +118,13 @@ export class World {
   readonly hangs: { from: number; until: number }[] = [];
   restarted = 0;
   wakeUps = 0;
+  holds = 0;
   /** Sees each store call before it is sent. */
   onCall = (_name: string, _instance: Instance): void => {};
   #instances: Instance[] = [];
   #started = 0;
   #faultsEnd = FAULTS_END;
+  readonly #delivered = new Set<string>();
   readonly #agentFor: (instance: Instance) => AgentOptions;
 
   constructor(time: Scheduler, faults: Faults, agentFor: (instance: Instance) => AgentOptions) {
@@ -308,7 +314,20 @@ export class World {
     });
   }
 
+  #secondsHeld(message: string) {
+    const { time, faults } = this;
+    if (!faults.coldWorker || this.#delivered.has(message)) return 0;
+    this.#delivered.add(message);
+    const now = time.now + Math.round((time.random() - 0.5) * faults.skewMs);
+    return time.chance(faults.coldWorker) ? secondsToHold(message, now) : 0;
+  }
+
   async #receive(message: string) {
+    const seconds = this.#secondsHeld(message);
+    if (seconds > 0) {
+      this.holds++;
+      await this.time.sleep(seconds * 1000);
+    }
     this.wakeUps++;
     await this.invoke((service, invocation) => service.wake(message, invocation)).catch((error) => {
       if (!(error instanceof Crashed) && error.name !== 'StoreUnavailable')

@@ -2,6 +2,7 @@ import { ChangeMessageVisibilityCommand, SQSClient } from '@aws-sdk/client-sqs';
 import middy from '@middy/core';
 import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import type { TaskService } from '../../tasks/operations.ts';
+import { secondsToHold } from '../../tasks/wake-up-sender.ts';
 import { log } from '../../telemetry/log.ts';
 
 export interface WorkerOptions {
@@ -20,19 +21,42 @@ const LONGEST_RETRY_SECONDS = 900;
 /** Serves the wake-up queue. */
 export function workerHandler(options: WorkerOptions): WorkerHandler {
   let sqs: SQSClient | undefined;
+  let hasWorked = false;
 
-  /** Left alone, a failed message would stay hidden for longer than the function's whole timeout. */
-  async function retrySoon({ receiptHandle, attributes }: SQSRecord): Promise<void> {
-    const failures = Number(attributes.ApproximateReceiveCount);
+  async function hide({ receiptHandle }: SQSRecord, seconds: number): Promise<void> {
     sqs ??= new SQSClient({ useQueueUrlAsEndpoint: false });
     await sqs.send(
       new ChangeMessageVisibilityCommand({
         QueueUrl: options.queueUrl,
         ReceiptHandle: receiptHandle,
-        VisibilityTimeout: Math.min(FIRST_RETRY_SECONDS * 2 ** (failures - 1), LONGEST_RETRY_SECONDS),
+        VisibilityTimeout: seconds,
       }),
       { abortSignal: AbortSignal.timeout(3_000) },
     );
+  }
+
+  /** Left alone, a failed message would stay hidden for longer than the function's whole timeout. */
+  function retrySoon(record: SQSRecord): Promise<void> {
+    const failures = Number(record.attributes.ApproximateReceiveCount);
+    return hide(record, Math.min(FIRST_RETRY_SECONDS * 2 ** (failures - 1), LONGEST_RETRY_SECONDS));
+  }
+
+  /**
+   * Spares an idle server a cold start every 15 minutes of a long wait. A warm worker holds nothing, because a queue
+   * stops at 120,000 hidden messages. A message is held once, because each delivery counts toward the dead letters.
+   */
+  async function holdIfCold(record: SQSRecord): Promise<boolean> {
+    const mayHold = !hasWorked && record.attributes.ApproximateReceiveCount === '1';
+    hasWorked = true;
+    const seconds = mayHold ? secondsToHold(record.body, Date.now()) : 0;
+    if (seconds === 0) return false;
+    try {
+      await hide(record, seconds);
+      return true;
+    } catch (error) {
+      log.warn('Could not hold a wake-up, so it is handled now.', { error });
+      return false;
+    }
   }
 
   async function work({ Records }: SQSEvent, context: Context): Promise<SQSBatchResponse> {
@@ -40,7 +64,9 @@ export function workerHandler(options: WorkerOptions): WorkerHandler {
     const batchItemFailures = [];
     for (const record of Records) {
       try {
-        await options.wake(record.body, { deadline });
+        // Lambda deletes any message that is not reported as failed.
+        if (await holdIfCold(record)) batchItemFailures.push({ itemIdentifier: record.messageId });
+        else await options.wake(record.body, { deadline });
       } catch (error) {
         log.error('A wake-up failed, and will be delivered again.', { error, messageId: record.messageId });
         batchItemFailures.push({ itemIdentifier: record.messageId });

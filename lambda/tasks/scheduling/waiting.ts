@@ -5,7 +5,7 @@ import { keyOf } from '../../core/keys.ts';
 import { type CallbackInbox, isOver } from '../../turn/steps/callbacks.ts';
 import { STATUS_ONLY } from '../log/task-reader.ts';
 import type { TaskOutline } from '../log/task-view.ts';
-import { MAX_DELAY_SECONDS, type WakeUp } from '../wake-up-sender.ts';
+import { MAX_DELAY_SECONDS, MAX_HOLD_MS, type WakeUp } from '../wake-up-sender.ts';
 import { findTurn, type SeenLock } from './context-locks.ts';
 import type { TaskEngine } from './task-engine.ts';
 
@@ -22,12 +22,18 @@ export async function waitOf(
 }
 
 /** When the next wake-up of this wait is due, or 0 if none is on record. */
-export async function readAlarm(
+async function readAlarm(
   { locks }: TaskEngine,
   view: TaskOutline,
 ): Promise<{ alarm: SeenLock; wakeAt: number }> {
   const alarm = await locks.read(alarmKey(view));
   return { alarm, wakeAt: findTurn(alarm, { task: view.key, turn: view.ticket })?.wakeAt ?? 0 };
+}
+
+/** Whether the wait's wake-up should have come by `overdue`. While the wait lasts, a worker may be holding it. */
+export async function isAlarmLost(engine: TaskEngine, view: TaskOutline, overdue: number): Promise<boolean> {
+  const { wakeAt } = await readAlarm(engine, view);
+  return wakeAt < overdue && (wakeAt + MAX_HOLD_MS < overdue || !(await waitOf(engine, view)));
 }
 
 /** Sends the wait's next wake-up, unless a later one than `after` is on record. */
@@ -39,10 +45,14 @@ export async function keepAlarm(
 ): Promise<void> {
   const { locks, wakeUps, clock } = engine;
   const { alarm, wakeAt: recorded } = await readAlarm(engine, view);
-  if (recorded > Math.max(clock.now(), after)) return;
+  // Even if its time has passed, since it may be held.
+  if (recorded > after) return;
   // The jitter parts two chains that run in step.
   const hopMs = MAX_DELAY_SECONDS * 1000 - clock.random() * JITTER_MS;
-  const wakeAt = await wakeUps.send(view.key, Math.min(hopMs, until - clock.now()), { after });
+  const wakeAt = await wakeUps.send(view.key, Math.min(hopMs, until - clock.now()), {
+    after,
+    idleUntil: until,
+  });
   await locks.change(alarmKey(view), alarm, (draft) => {
     draft.waiting = [{ task: view.key, turn: view.ticket, tries: 0, wakeAt }];
   });
@@ -62,7 +72,7 @@ export function callbackInbox(engine: TaskEngine): CallbackInbox {
     async deliver(task, save) {
       const view = await reader.read(task, STATUS_ONLY);
       if (!view || view.terminal) return false;
-      // We might crash between the post and its wake-up, and the alarm may be 15 minutes away.
+      // We might crash between the post and its wake-up, and the alarm may be hours away.
       await wakeUps.send(task, leaseMs);
       const isSaved = await save();
       if (isSaved) engine.background(wakeUps.send(task));

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { scriptedModel } from 'a2a-cdk/testing';
 import { describe, expect, it } from 'vitest';
+import { secondsToHold } from '../../../lambda/tasks/wake-up-sender.ts';
 import { agentWith, toolWith } from '../../support/agents.ts';
 import { DAY } from '../../tasks/virtual-server.ts';
 import { answerOf, failureOf, stateOf, taskOf, waitingServer } from './harness.ts';
@@ -46,6 +47,40 @@ describe('a sleep', () => {
       await server.time.sleep(2 * DAY);
       expect(stateOf(await server.get(id))).toBe('WORKING');
       await server.time.sleep(2000);
+      expect(stateOf(await server.get(id))).toBe('COMPLETED');
+    });
+  });
+
+  it('has no second chain started by readers while its wake-ups are held, and ends on time', async () => {
+    let endedAt = 0;
+    const server = waitingServer({
+      execute: async (turn) => (await napping(turn), void (endedAt = server.time.now)),
+    });
+    const send = server.stores.queue.send.bind(server.stores.queue);
+    server.stores.queue.send = async (message, seconds) => {
+      const held = secondsToHold(message, server.time.now + seconds * 1000);
+      server.time.after(held * 1000, () => void send(message, seconds));
+    };
+    const until = server.time.now + DAY;
+    await server.play(async () => {
+      const id = await server.start('86400');
+      while (stateOf(await server.get(id)) === 'WORKING') await server.time.sleep(300_000);
+    });
+    expect(server.count('queue.send')).toBeLessThan(12);
+    expect(endedAt - until).toSatisfy((late) => late >= 0 && late < 2000);
+  });
+
+  it('gets a new chain from a reader once a lost wake-up can no longer be a held one', async () => {
+    const server = waitingServer({ execute: napping });
+    const send = server.stores.queue.send.bind(server.stores.queue);
+    let lost = 0;
+    server.stores.queue.send = async (message, seconds) =>
+      seconds > 100 && lost++ === 0 ? undefined : send(message, seconds);
+    await server.play(async () => {
+      const id = await server.start('86400');
+      await server.time.sleep(4.3 * 3_600_000);
+      await server.get(id);
+      await server.time.sleep(DAY);
       expect(stateOf(await server.get(id))).toBe('COMPLETED');
     });
   });
