@@ -19,8 +19,8 @@ export const WAKE_UP_FORMAT = recordFormat<WakeUp>('wake-up', { readers: { 1: as
 
 export const MAX_DELAY_SECONDS = 900;
 
-/** SQS allows 12 hours. That would save little more, and delay the rescue of a post whose wake-ups were lost. */
-export const MAX_HOLD_MS = 4 * 3_600_000;
+/** SQS allows 12 hours. That would save little more, and delay the rescue of a post or cancel whose wake-ups were lost. */
+const MAX_HOLD_MS = 4 * 3_600_000;
 
 /** For how long a host may keep a delivered wake-up in the queue, unhandled. 0 unless that saves a later one. */
 export function secondsToHold(message: string, now: number): number {

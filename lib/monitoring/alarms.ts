@@ -52,7 +52,7 @@ export function createAlarms(
     expression: 'errors + throttles',
     usingMetrics: { errors: server.worker.metricErrors(), throttles: server.worker.metricThrottles() },
   });
-  // Not the oldest message's age: a wake-up may rightly be delayed and then held for half an hour, and SQS leaves
+  // Not the oldest message's age: a wake-up may rightly be delayed and then held for hours, and SQS leaves
   // out one that was received three times. A delayed or held message is not visible.
   const leastWaiting = server.queue.metricApproximateNumberOfMessagesVisible({ statistic: 'Minimum' });
 

@@ -16,7 +16,7 @@ import { Lease, removeSettled, wakeFirst } from './lease.ts';
 import { workUnderLease } from './lease-holder.ts';
 import { recordWakeUps, sendNextWakeUp } from './next-wake-ups.ts';
 import type { TaskEngine } from './task-engine.ts';
-import { isAlarmLost, keepAlarm, waitOf } from './waiting.ts';
+import { keepAlarm, readAlarm, waitOf } from './waiting.ts';
 
 const MAX_POSTPONEMENTS = 120;
 
@@ -120,11 +120,8 @@ export async function wakeIfStalled(engine: TaskEngine, view: TaskOutline): Prom
   try {
     const lock = await engine.locks.read(view.header.contextKey);
     const own = findTurn(lock, { task: view.key, turn: view.ticket });
-    const isStalled =
-      !own && view.wait
-        ? await isAlarmLost(engine, view, overdue)
-        : [own, lock.waiting[0]].some((listed) => !listed || listed.wakeAt < overdue);
-    if (isStalled) await engine.wakeUps.send(view.key);
+    const watched = !own && view.wait ? [await readAlarm(engine, view)] : [own, lock.waiting[0]];
+    if (watched.some((listed) => !listed || listed.wakeAt < overdue)) await engine.wakeUps.send(view.key);
   } catch (error) {
     log.warn('A silent task could not be checked', { error });
   }

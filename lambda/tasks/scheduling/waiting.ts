@@ -5,7 +5,7 @@ import { keyOf } from '../../core/keys.ts';
 import { type CallbackInbox, isOver } from '../../turn/steps/callbacks.ts';
 import { STATUS_ONLY } from '../log/task-reader.ts';
 import type { TaskOutline } from '../log/task-view.ts';
-import { MAX_DELAY_SECONDS, MAX_HOLD_MS, type WakeUp } from '../wake-up-sender.ts';
+import { MAX_DELAY_SECONDS, type WakeUp } from '../wake-up-sender.ts';
 import { findTurn, type SeenLock } from './context-locks.ts';
 import type { TaskEngine } from './task-engine.ts';
 
@@ -22,18 +22,12 @@ export async function waitOf(
 }
 
 /** When the next wake-up of this wait is due, or 0 if none is on record. */
-async function readAlarm(
+export async function readAlarm(
   { locks }: TaskEngine,
   view: TaskOutline,
 ): Promise<{ alarm: SeenLock; wakeAt: number }> {
   const alarm = await locks.read(alarmKey(view));
   return { alarm, wakeAt: findTurn(alarm, { task: view.key, turn: view.ticket })?.wakeAt ?? 0 };
-}
-
-/** Whether the wait's wake-up should have come by `overdue`. While the wait lasts, a worker may be holding it. */
-export async function isAlarmLost(engine: TaskEngine, view: TaskOutline, overdue: number): Promise<boolean> {
-  const { wakeAt } = await readAlarm(engine, view);
-  return wakeAt < overdue && (wakeAt + MAX_HOLD_MS < overdue || !(await waitOf(engine, view)));
 }
 
 /** Sends the wait's next wake-up, unless a later one than `after` is on record. */

@@ -51,26 +51,32 @@ describe('a sleep', () => {
     });
   });
 
-  it('has no second chain started by readers while its wake-ups are held, and ends on time', async () => {
-    let endedAt = 0;
-    const server = waitingServer({
-      execute: async (turn) => (await napping(turn), void (endedAt = server.time.now)),
-    });
-    const send = server.stores.queue.send.bind(server.stores.queue);
-    server.stores.queue.send = async (message, seconds) => {
-      const held = secondsToHold(message, server.time.now + seconds * 1000);
-      server.time.after(held * 1000, () => void send(message, seconds));
-    };
-    const until = server.time.now + DAY;
-    await server.play(async () => {
-      const id = await server.start('86400');
-      while (stateOf(await server.get(id)) === 'WORKING') await server.time.sleep(300_000);
-    });
-    expect(server.count('queue.send')).toBeLessThan(12);
-    expect(endedAt - until).toSatisfy((late) => late >= 0 && late < 2000);
-  });
+  it.each([
+    [2000, 10],
+    [1, 2 * 100],
+  ])(
+    'ends on time when its wake-ups are held, and with a read every %i minutes sends at most %i',
+    async (minutes, most) => {
+      let endedAt = 0;
+      const server = waitingServer({
+        execute: async (turn) => (await napping(turn), void (endedAt = server.time.now)),
+      });
+      const send = server.stores.queue.send.bind(server.stores.queue);
+      server.stores.queue.send = async (message, seconds) => {
+        const held = secondsToHold(message, server.time.now + seconds * 1000);
+        server.time.after(held * 1000, () => void send(message, seconds));
+      };
+      const until = server.time.now + DAY;
+      await server.play(async () => {
+        const id = await server.start('86400');
+        while (stateOf(await server.get(id)) === 'WORKING') await server.time.sleep(minutes * 60_000);
+      });
+      expect(server.count('queue.send')).toBeLessThanOrEqual(most);
+      expect(endedAt - until).toSatisfy((late) => late >= 0 && late < 2000);
+    },
+  );
 
-  it('gets a new chain from a reader once a lost wake-up can no longer be a held one', async () => {
+  it('gets a new chain from one read, if a wake-up was lost long before its end', async () => {
     const server = waitingServer({ execute: napping });
     const send = server.stores.queue.send.bind(server.stores.queue);
     let lost = 0;
@@ -78,7 +84,7 @@ describe('a sleep', () => {
       seconds > 100 && lost++ === 0 ? undefined : send(message, seconds);
     await server.play(async () => {
       const id = await server.start('86400');
-      await server.time.sleep(4.3 * 3_600_000);
+      await server.time.sleep(1_000_000);
       await server.get(id);
       await server.time.sleep(DAY);
       expect(stateOf(await server.get(id))).toBe('COMPLETED');
