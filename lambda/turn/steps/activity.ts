@@ -125,6 +125,14 @@ export class Activity {
     }).finally(() => cleanUps.forEach((cleanUp) => cleanUp()));
   }
 
+  /** For work that nobody waits for any more. It never settles, and never again makes the call look busy. */
+  abandon(): Promise<never> {
+    const frame = this.#frame;
+    if (frame) frame.children++;
+    this.recheck();
+    return new Promise(() => {});
+  }
+
   /** Call it after ending a scope, whose waits then no longer count. */
   recheck(): void {
     this.#cancelCheck?.();

@@ -159,7 +159,7 @@ export class DurableCall {
           new TypeError(`${method} is for execute, a tool or beforeTool, and not for other hooks.`),
         );
       if (scope.ended || scope.halted || this.signal.aborted) {
-        if (++this.#refusals > MAX_REFUSALS) await new Promise(() => {});
+        if (++this.#refusals > MAX_REFUSALS) await this.activity.abandon();
         this.throwIfStopped(scope);
         throw new TurnStopped('interrupted', 'This call has ended.');
       }

@@ -53,8 +53,7 @@ async function waitFor(
   while (!(await look(call, isOver(run.host.store, wait, run.clock.now())))) {
     call.throwIfStopped(scope);
     await activity.pend(wait, Math.min(longest, wait.until - run.clock.now()), signal, quietMs);
-    // Nobody waits for this any more.
-    if (scope.ended) await new Promise(() => {});
+    if (scope.ended) await activity.abandon();
   }
 }
 

@@ -277,6 +277,28 @@ describe('a race', () => {
     });
   });
 
+  const child = agentWith({ name: 'child', execute: (turn) => turn.sleep('nap', { seconds: 3 }) });
+  it.each([
+    ['a callback', async (turn) => (await turn.callback('label')).wait()],
+    ['a sleep', (turn) => turn.sleep('limit', { seconds: 3 })],
+    ['a sub-agent', (turn) => child.invoke('go', { parent: turn })],
+  ])('in a step does not keep a later sleep in its invocation, when %s has lost it', async (_, loser) => {
+    let runs = 0;
+    const server = waitingServer({
+      async execute(turn) {
+        runs++;
+        const quote = () => turn.step('quote', () => server.time.sleep(1000));
+        await turn.step('race', async () => void (await Promise.race([loser(turn), quote()])));
+        await turn.step('work', () => server.time.sleep(10_000));
+        await turn.sleep('follow-up', { seconds: 600 });
+      },
+    });
+    let id = '';
+    await server.play(async () => (id = await server.start('go')));
+    await server.play(async () => expect(stateOf(await server.get(id))).toBe('COMPLETED'));
+    expect(runs).toBe(2);
+  });
+
   it('is not won by a late approval', async () => {
     const task = taskOf(async (turn) => {
       turn.write(String(await Promise.race([turn.approve('ship'), turn.sleep('deadline', { seconds: 60 })])));
