@@ -124,8 +124,9 @@ export class Interpreter {
         let attempts = 0;
         const work = async ({ signal, idempotencyKey }: StepContext) => {
           this.#expect(idempotent || !effects.has(path), `${path} took effect twice`);
-          // A frozen runner may go on with a step that another has finished since.
-          this.#expect(!values.has(path) || this.#instance.troubled, `${path} ran after it had finished`);
+          // A runner that froze, or was ousted by a fast clock, may go on with a step that another has finished since.
+          const mayBeOusted = this.#instance.troubled || !this.#world.clocksAgree;
+          this.#expect(!values.has(path) || mayBeOusted, `${path} ran after it had finished`);
           effects.add(path);
           this.#same(idempotencyKeys, path, idempotencyKey, 'got another idempotency key');
           if (op.kind === 'flaky' && attempts++ === 0) throw new Error('503');
