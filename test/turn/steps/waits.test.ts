@@ -288,7 +288,7 @@ describe('a race', () => {
       async execute(turn) {
         runs++;
         const quote = () => turn.step('quote', () => server.time.sleep(1000));
-        await turn.step('race', async () => void (await Promise.race([loser(turn), quote()])));
+        await turn.step('race', () => Promise.race([loser(turn), quote()]));
         await turn.step('work', () => server.time.sleep(10_000));
         await turn.sleep('follow-up', { seconds: 600 });
       },
