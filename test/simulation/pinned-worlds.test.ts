@@ -140,3 +140,20 @@ it.each(['model', 'execute'] as const)(
     expect(totals).toMatchObject({ waits: 2, callbacks: 1, callbackTimeouts: 0, failed: 0 });
   },
 );
+
+it('frees the invocation for a sleep, though an earlier step left the loser of a race behind', async () => {
+  const race: Op = {
+    kind: 'race',
+    ops: [
+      { kind: 'sleep', seconds: 90 },
+      { kind: 'callback', timeoutSeconds: 1200, postsAfterMs: [] },
+    ],
+  };
+  const program: Op[] = [
+    { kind: 'nested', idempotent: false, ops: [race] },
+    { kind: 'idempotent', ms: 3000 },
+    { kind: 'sleep', seconds: 600 },
+  ];
+  const totals = await pinned('execute', {}, sending({ programs: [program] }));
+  expect(totals).toMatchObject({ waits: 2, sleeps: 2, failed: 0 });
+});
