@@ -5,6 +5,7 @@ import { expect, it } from 'vitest';
 /** Each folder imports only from the lines below its own. CONTRIBUTING.md says what each holds. */
 const LAYERS = [
   ['hosts'],
+  ['adapters'],
   ['http'],
   ['tools', 'client', 'testing'],
   ['agent'],
@@ -72,6 +73,7 @@ it.each([
     /^lambda\/(tasks|executors|turn|core)\//,
     /^@(aws-sdk|smithy)\//,
   ],
+  ['adapters on the public turn', /^lambda\/adapters\//, /^lambda\/(?!adapters\/)/],
   ["Lambda's events in its host", /^lambda\/(?!hosts\/lambda\/)/, /^aws-lambda$/],
 ])('keeps %s', (_, importers, forbidden) => {
   expect(described(imports.filter(({ from, to }) => importers.test(from) && forbidden.test(to)))).toEqual([]);
