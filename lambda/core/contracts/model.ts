@@ -1,4 +1,4 @@
-import type { Json } from '../content.ts';
+import type { Json, Metadata } from '../content.ts';
 
 /** Text in a message to or from a model. */
 export interface TextBlock {
@@ -6,6 +6,8 @@ export interface TextBlock {
   type: 'text';
   /** What was written. In a request it is never blank. */
   text: string;
+  /** What a provider attached to the block and wants back with it, under the provider's name. */
+  providerMetadata?: Record<string, Metadata>;
 }
 
 /** A file that a model is shown. */
@@ -32,6 +34,10 @@ export interface ReasoningBlock {
   redacted?: string;
   /** The provider's digest of what came before, for a model that refuses its reasoning once that has changed. */
   boundTo?: string;
+  /** The provider and model that wrote it, from a `Model` that sends back only its own reasoning. */
+  writtenBy?: string;
+  /** What a provider attached to the block and wants back with it, under the provider's name. */
+  providerMetadata?: Record<string, Metadata>;
 }
 
 /** A model's request to run a tool. */
@@ -44,6 +50,10 @@ export interface ToolCallBlock {
   name: string;
   /** As the model wrote it, before validation. */
   input: Json;
+  /** The provider and model that wrote it, from a `Model` that replaces the ids of other models' calls. */
+  writtenBy?: string;
+  /** What a provider attached to the block and wants back with it, under the provider's name. */
+  providerMetadata?: Record<string, Metadata>;
 }
 
 /** What a model is told about one of its tool calls. */
