@@ -16,8 +16,15 @@ function copy(from, to, wanted) {
   cpSync(from, to, { recursive: true, filter: (path) => statSync(path).isDirectory() || wanted(path) });
 }
 for (const folder of ['cli', 'lambda']) copy(folder, `dist/${folder}`, (path) => !path.endsWith('.ts'));
-// `dev` bundles the console's page from its source.
-copy('cli/console/page', 'dist/cli/console/page', (path) => path.endsWith('.ts'));
+// The console's page imports a package that users do not install.
+buildSync({
+  entryPoints: ['cli/console/page/main.ts'],
+  outdir: 'dist/cli/console/page',
+  bundle: true,
+  format: 'esm',
+  tsconfigRaw: {},
+  logLevel: 'warning',
+});
 
 await bundlePackages();
 

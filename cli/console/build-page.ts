@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { CODE_EXTENSION } from '../own-package.ts';
 
 export interface Page {
   html: string;
@@ -14,7 +15,7 @@ const SOURCE = join(import.meta.dirname, 'page');
 export async function buildPage(): Promise<Page> {
   const [shell, script, style] = await Promise.all([
     readFile(join(SOURCE, 'index.html'), 'utf8'),
-    bundle('main.ts'),
+    bundle(`main${CODE_EXTENSION}`),
     bundle('style.css'),
   ]);
   const policy = [

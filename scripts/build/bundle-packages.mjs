@@ -1,4 +1,4 @@
-// Bundles into dist/ the packages that are large to install, and of which little is used. They are devDependencies.
+// Bundles into dist/ the packages that would make an install large, or make it fail. They are devDependencies.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { build } from 'esbuild';
@@ -9,6 +9,8 @@ import { noticesOf } from './notices.mjs';
  * an agent's own code shares with the runtime.
  */
 const INLINED = [
+  // Strands has version 0.3 of it as an optional peer, and npm refuses to install Strands beside ours.
+  '@a2a-js/sdk',
   // Only the command line calls these, for one to three operations each.
   '@aws-sdk/client-bedrock',
   '@aws-sdk/client-cloudformation',

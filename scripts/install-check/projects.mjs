@@ -81,7 +81,9 @@ export async function cdkInitProject(project, spec) {
 }
 
 export async function plainProject(project, spec) {
-  const { devDependencies, peerDependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const { devDependencies, peerDependencies, peerDependenciesMeta } = JSON.parse(
+    readFileSync(join(ROOT, 'package.json'), 'utf8'),
+  );
   const compilerOptions = {
     module: 'nodenext',
     strict: true,
@@ -95,7 +97,9 @@ export async function plainProject(project, spec) {
       type: 'module',
       // The oldest CDK that the package claims to work with.
       dependencies: Object.fromEntries(
-        Object.entries(peerDependencies).map(([name, range]) => [name, range.replace('^', '')]),
+        Object.entries(peerDependencies)
+          .filter(([name]) => !peerDependenciesMeta[name])
+          .map(([name, range]) => [name, range.replace('^', '')]),
       ),
       devDependencies: {
         typescript: devDependencies.typescript,

@@ -17,7 +17,7 @@ const RUNTIME_ENTRIES = new Map([
 
 /** The runtime bundles these too, so they are bundled with it, once. */
 const SHARED_PACKAGES =
-  /^(@aws-sdk\/|@smithy\/|@aws-lambda-powertools\/|(@a2a-js\/sdk|@modelcontextprotocol\/client|@opentelemetry\/api|hono|jose|zod)$)/;
+  /^(@aws-sdk\/|@smithy\/|@aws-lambda-powertools\/|(@modelcontextprotocol\/client|@opentelemetry\/api|hono|jose|zod)$)/;
 
 const RESOLVING = Symbol('resolving');
 
