@@ -30,6 +30,7 @@ import type {
   TaskRequestOptions,
 } from './options.ts';
 import { Peer } from './peer.ts';
+import { stubPeerFinder } from './stub-peer.ts';
 import type { Delivery } from './tasks/deliver.ts';
 import { durableEvents, type Remote } from './tasks/durable-task.ts';
 import { taskEvents } from './tasks/task-events.ts';
@@ -37,15 +38,18 @@ import { TaskView } from './tasks/task-view.ts';
 import { unlessAborted } from './transport/retry.ts';
 import { endpointOf } from './transport/route.ts';
 
+type SendMode = Pick<Delivery, 'repeated' | 'unlessMovedOn'>;
+
 const DESCRIBE_MS = 3000;
 const CANCEL_MS = 10_000;
 
 /** An agent on any A2A server. Making one sends nothing: the card is fetched on first use. */
 export class A2AAgent implements Invokable {
-  readonly #peer: Peer;
+  readonly #ownPeer: Peer;
+  #findStubPeer: (() => Peer | undefined) | undefined;
 
   constructor(options: A2AAgentOptions) {
-    this.#peer = new Peer(options);
+    this.#ownPeer = new Peer(options);
     const remote: RemoteTasks = {
       timeoutSeconds: this.#peer.timeoutSeconds,
       isDurable: options.durable === true,
@@ -62,7 +66,7 @@ export class A2AAgent implements Invokable {
   /** The agent that `A2AServer.connect(name, …)` or `a2a-cdk dev --connect` gave this name. */
   static connected(name: string, options: Omit<A2AAgentOptions, 'endpoint' | 'auth'> = {}): A2AAgent {
     // Read on first use: tests and scripts import the entry where there are no connections.
-    return new A2AAgent({
+    const agent = new A2AAgent({
       name,
       ...options,
       get endpoint() {
@@ -72,6 +76,8 @@ export class A2AAgent implements Invokable {
         return readConnection(name).auth;
       },
     });
+    agent.#findStubPeer = stubPeerFinder(name, { name, ...options });
+    return agent;
   }
 
   /** The `name` option; else the card's, once it has been fetched; until then the endpoint's host. */
@@ -155,13 +161,17 @@ export class A2AAgent implements Invokable {
     return taskEvents(this.#peer, { start: id, signal: options?.signal });
   }
 
+  get #peer(): Peer {
+    return this.#findStubPeer?.() ?? this.#ownPeer;
+  }
+
   /** Unlike `name`, it does not change with the card. */
   get #client(): string {
     const { options } = this.#peer;
     return idOf(options.name ?? options.endpoint);
   }
 
-  #call(input: Content, options: InvokeOptions, mode: Omit<Delivery, 'message'>): AsyncIterable<AgentEvent> {
+  #call(input: Content, options: InvokeOptions, mode: SendMode): AsyncIterable<AgentEvent> {
     const call = this.#peer.options.durable && options.parent && internalsOf(options.parent).call;
     if (!call || !call.mayJournal()) return this.#send(input, options, mode);
     const remote: Remote = {
@@ -175,16 +185,14 @@ export class A2AAgent implements Invokable {
     return durableEvents(remote, call, input, options);
   }
 
-  async *#send(
-    input: Content,
-    options: InvokeOptions,
-    mode: Omit<Delivery, 'message'>,
-  ): AsyncGenerator<AgentEvent> {
+  async *#send(input: Content, options: InvokeOptions, mode: SendMode): AsyncGenerator<AgentEvent> {
     const signal = AbortSignal.any(
       [options.signal, options.parent?.signal].filter((each) => each !== undefined),
     );
-    const start = { message: messageOf(input, options), ...mode };
-    yield* taskEvents(this.#peer, { start, signal, cancel: (id) => this.#abandon(id) });
+    const peer = this.#peer;
+    const modes = options.acceptedOutputModes ?? peer.options.defaults?.acceptedOutputModes ?? [];
+    const start = { message: messageOf(input, options), acceptedOutputModes: [...modes], ...mode };
+    yield* taskEvents(peer, { start, signal, cancel: (id) => this.#abandon(id) });
   }
 
   async #abandon(id: string): Promise<void> {
@@ -223,7 +231,7 @@ function describeSkill(skill: unknown): string {
 
 function messageOf(
   input: Content,
-  { messageId, contextId, taskId, metadata, parent }: InvokeOptions,
+  { messageId, contextId, taskId, metadata, referenceTaskIds = [], parent }: InvokeOptions,
 ): Message {
   return {
     messageId: messageId ?? randomUUID(),
@@ -234,7 +242,7 @@ function messageOf(
     metadata:
       parent || metadata ? copyJson({ ...metadata, ...(parent && nextCallDepth(parent)) }) : undefined,
     extensions: [],
-    referenceTaskIds: [],
+    referenceTaskIds: [...referenceTaskIds],
   };
 }
 

@@ -17,6 +17,10 @@ import { lenientFetch } from './transport/lenient-fetch.ts';
 export interface Connection {
   client: Client;
   streaming: boolean;
+  /** The user chose streaming, so a server that lacks it is not polled instead. */
+  mustStream: boolean;
+  /** v0.3's HTTP+JSON has no field for `referenceTaskIds`, and the SDK would drop them. */
+  takesReferences: boolean;
   /** Empty where the server names a new context itself. */
   newContext: (messageId: string) => string;
 }
@@ -24,7 +28,7 @@ export interface Connection {
 /** The ways in which a card may be meant, the likeliest first. One that proves right moves to the front. */
 export type Connections = [Connection, ...Connection[]];
 
-/** Takes the card's first interface that we speak and may send credentials to, v1.0 before v0.3. */
+/** Takes the card's first interface that we speak, that the options allow and that may get credentials, v1.0 first. */
 export async function connect(
   { card, base }: FoundCard,
   route: Route,
@@ -42,18 +46,20 @@ export async function connect(
   const speaking = (version: string, ...bindings: string[]): Offer[] =>
     offers.filter(({ versions, binding }) => versions[0] === version && bindings.includes(binding));
   // v0.3's HTTP+JSON has no metadata on parts, so reasoning would look like the answer.
-  const candidates = [
+  const spoken = [
     ...speaking('1.0', 'JSONRPC', 'HTTP+JSON'),
     ...speaking('0.3', 'JSONRPC'),
     ...speaking('0.3', 'HTTP+JSON'),
   ]
     .map((offer) => ({ ...offer, urls: addresses(offer) }))
     .filter(({ urls }) => urls.length > 0);
+  const wanted = options.transport ?? {};
+  const candidates = spoken.filter(({ binding }) => binding === (wanted.binding ?? binding));
   const chosen = candidates.find(({ urls }) => route.allows(urls[0]!));
-  if (!chosen) throw candidates[0] ? untrusted(candidates[0].urls[0]!) : nothingSpoken(offers);
+  if (!chosen) throw candidates[0] ? untrusted(candidates[0].urls[0]!) : notOffered(offers, wanted.binding);
 
   const { binding: protocolBinding, tenant, urls, versions } = chosen;
-  const modes = offersStreaming(card) ? [true, false] : [false];
+  const modes = streamingModes(card, wanted.streaming);
   const ways = urls.flatMap((url) =>
     versions.flatMap((protocolVersion) =>
       modes.map(async (streaming): Promise<Connection> => {
@@ -70,6 +76,8 @@ export async function connect(
         return {
           client: await factory.createFromAgentCard(needed),
           streaming,
+          mustStream: wanted.streaming === true,
+          takesReferences: protocolBinding === 'JSONRPC' || protocolVersion !== '0.3',
           newContext: sessions.newContext,
         };
       }),
@@ -78,12 +86,24 @@ export async function connect(
   return (await Promise.all(ways)) as Connections;
 }
 
-function nothingSpoken(offers: Offer[]): A2AClientError {
+function streamingModes(card: unknown, wanted: boolean | undefined): boolean[] {
+  if (offersStreaming(card)) return wanted === undefined ? [true, false] : [wanted];
+  if (!wanted) return [false];
+  throw new A2AClientError(
+    'invalid-card',
+    'transport.streaming is true, but the card does not offer streaming (it offers: polling).',
+  );
+}
+
+function notOffered(offers: Offer[], wanted: string | undefined): A2AClientError {
   const offered = offers.map(
     ({ binding, versions, url }) => `${binding} ${versions[0]}${webUrl(url) ? '' : ' with no web address'}`,
   );
+  const lacking = wanted
+    ? `transport.binding is ${wanted}, but the card offers no URL for it`
+    : 'The card offers no URL for JSONRPC or HTTP+JSON';
   return new A2AClientError(
     'invalid-card',
-    `The card offers no URL for JSONRPC or HTTP+JSON in A2A 1.0 or 0.3 (it offers: ${offered.join(', ').slice(0, 300) || 'nothing'}).`,
+    `${lacking} in A2A 1.0 or 0.3 (it offers: ${offered.join(', ').slice(0, 300) || 'nothing'}).`,
   );
 }

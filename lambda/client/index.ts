@@ -27,11 +27,13 @@ export type {
   A2AAgentOptions,
   AgentCard,
   ClientAuth,
+  MessageDefaults,
   RemoteTask,
   Secret,
   TaskFilter,
   TaskPage,
   TaskRequestOptions,
+  TransportOptions,
 } from './options.ts';
 export type {
   Answer,

@@ -44,6 +44,20 @@ export type ClientAuth =
       credentials?: AwsCredentials | (() => Promise<AwsCredentials>);
     };
 
+/** How a client talks to its agent. A choice that the card does not offer fails each call, with `invalid-card`. */
+export interface TransportOptions {
+  /** The only binding to use. @default the card's first that the client speaks */
+  binding?: 'JSONRPC' | 'HTTP+JSON';
+  /** `true` insists on streams. `false` polls, and never opens one. @default streams if the agent does */
+  streaming?: boolean;
+}
+
+/** What a client sends with each message, also as a tool or as a node of a graph. */
+export interface MessageDefaults {
+  /** The media types that an answer may have. A call's own list replaces it. @default any */
+  acceptedOutputModes?: readonly string[];
+}
+
 /** Where a remote agent is, and how to call it. */
 export interface A2AAgentOptions {
   /** The agent's base URL, or the URL of its card. */
@@ -59,6 +73,10 @@ export interface A2AAgentOptions {
    * calling code runs again as after `turn.sleep`. `timeout` then bounds each request, and not the wait. @default false
    */
   durable?: boolean;
+  /** Chooses a binding, and streaming or polling. @default what the card offers */
+  transport?: TransportOptions;
+  /** Sent with each message, unless the call says otherwise. */
+  defaults?: MessageDefaults;
   /** Credentials, which go only to the endpoint's origin and to `trustedOrigins`. @default none */
   auth?: ClientAuth;
   /** Makes every request. It is taken to hold credentials, so it is only used for trusted origins. */

@@ -1,6 +1,6 @@
 import type { Span } from '@opentelemetry/api';
-import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { fetchCard, type FoundCard } from './card/find-card.ts';
+import { checkOptions } from './check-options.ts';
 import { withClientSpan } from './client-span.ts';
 import { connect, type Connection, type Connections } from './connect.ts';
 import { A2AClientError, asClientError } from './errors.ts';
@@ -10,19 +10,7 @@ import type { Route } from './transport/guarded-fetch.ts';
 import { unlessAborted, withRetries } from './transport/retry.ts';
 import { endpointOf, routeOf } from './transport/route.ts';
 
-const OPTIONS: OptionNames<A2AAgentOptions> = {
-  endpoint: true,
-  name: true,
-  description: true,
-  timeout: true,
-  durable: true,
-  auth: true,
-  fetch: true,
-  trustedOrigins: true,
-  cardKeys: true,
-};
 const DEFAULT_TIMEOUT_SECONDS = 300;
-const MAX_TIMEOUT_SECONDS = 86_400;
 
 /** The server at an endpoint: its card, its credentials and its SDK client, each made on first use. */
 export class Peer {
@@ -36,16 +24,9 @@ export class Peer {
   readonly #sessions = new AgentCoreSessions();
 
   constructor(options: A2AAgentOptions) {
-    refuseUnknownOptions('A2AAgent', options, OPTIONS);
-    const { timeout = DEFAULT_TIMEOUT_SECONDS } = options;
-    if (!(timeout > 0 && timeout <= MAX_TIMEOUT_SECONDS)) {
-      throw new A2AClientError(
-        'misconfigured',
-        `timeout is in seconds, above 0 and at most 86,400, not ${timeout}.`,
-      );
-    }
+    checkOptions(options);
     this.options = options;
-    this.timeoutSeconds = timeout;
+    this.timeoutSeconds = options.timeout ?? DEFAULT_TIMEOUT_SECONDS;
   }
 
   async card(): Promise<AgentCard> {

@@ -26,6 +26,7 @@ export {
   type ScriptStep,
 } from './scripted-model.ts';
 export { checkSessionStore } from './session-store-contract.ts';
+export { type ConnectionStub, stubConnection } from './stub-connection.ts';
 export type { CrashMoment } from './journal-watch.ts';
 export { type TestResult, type TestTask, testTask, type TestTaskOptions } from './test-task.ts';
 export type { Agent } from '../agent/define-agent.ts';

@@ -51,6 +51,11 @@ async function unlessLeftUnfinished<Result>(
 
 export function requestOf(agentName: string, input: Content, options: InvokeOptions): TurnRequest {
   const { parent, taskId, messageId = randomUUID() } = options;
+  if (options.referenceTaskIds?.length) {
+    throw new TypeError(
+      `${agentName} is a local agent, which keeps no tasks for referenceTaskIds to name. Put the earlier result in the message, or serve the agent and call it with A2AAgent.`,
+    );
+  }
   const parts = checkParts(input);
   const contextId = options.contextId ?? (taskId ? undefined : idOf('context', messageId));
   if (!contextId) throw new Error(`No task ${taskId} is paused in this process. Give its contextId too.`);
@@ -66,7 +71,7 @@ export function requestOf(agentName: string, input: Content, options: InvokeOpti
     contextKey: parent?.contextKey ?? contextKeyOf(agentName, caller.id, contextId),
     taskId: taskId ?? idOf('task', id),
     caller,
-    acceptedOutputModes: [],
+    acceptedOutputModes: [...(options.acceptedOutputModes ?? [])],
     extensions: [],
     referencedTasks: [],
   };

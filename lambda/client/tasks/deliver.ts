@@ -6,6 +6,7 @@ import type { Exchange } from './follow.ts';
 
 export interface Delivery {
   message: Message;
+  acceptedOutputModes: string[];
   /** An earlier process may have sent it. */
   repeated: boolean;
   /** Follows a task that no longer waits for this answer, where the server would refuse it. */
@@ -37,7 +38,7 @@ export async function deliver(exchange: Exchange, delivery: Delivery): Promise<v
       if (task) return void (view.taskId = task.id);
     }
     try {
-      await (message.taskId ? send(exchange, message) : sendSomehow(exchange, message));
+      await (message.taskId ? send(exchange, delivery) : sendSomehow(exchange, delivery));
     } catch (error) {
       if (!view.taskId || signal.aborted || asClientError(error).code === 'refused') throw error;
     }
@@ -47,13 +48,13 @@ export async function deliver(exchange: Exchange, delivery: Delivery): Promise<v
 }
 
 /** Tries each way in which the card may be meant, as long as the server says that it has no such call. */
-async function sendSomehow(exchange: Exchange, message: Message): Promise<void> {
+async function sendSomehow(exchange: Exchange, delivery: Delivery): Promise<void> {
   const { connections, view } = exchange;
   const refusals: unknown[] = [];
   for (const connection of connections.slice()) {
     Object.assign(exchange, connection);
     try {
-      await send(exchange, message);
+      await send(exchange, delivery);
     } catch (thrown) {
       if (view.taskId || !lacksCall(asClientError(thrown))) throw thrown;
       refusals.push(thrown);
@@ -71,9 +72,14 @@ async function readHistory({ client, view, signal }: Exchange, id: string): Prom
   if (task && stateFrom(task.status?.state) === 'completed') view.applySnapshot(task);
 }
 
-async function send({ client, streaming, view, signal }: Exchange, message: Message): Promise<void> {
+async function send(exchange: Exchange, { message, acceptedOutputModes }: Delivery): Promise<void> {
+  const { client, streaming, view, signal } = exchange;
+  if (message.referenceTaskIds.length > 0 && !exchange.takesReferences) {
+    const problem = 'referenceTaskIds cannot be sent over HTTP+JSON in A2A 0.3, which has no field for them.';
+    throw new A2AClientError('refused', problem, { reason: 'VERSION_NOT_SUPPORTED' });
+  }
   const configuration = {
-    acceptedOutputModes: [],
+    acceptedOutputModes,
     taskPushNotificationConfig: undefined,
     // Learn the task's id at once, so that a cancel or a broken connection has something to name.
     returnImmediately: !streaming,

@@ -1,5 +1,5 @@
 import type { Connection, Connections } from '../connect.ts';
-import { type A2AClientError, asClientError } from '../errors.ts';
+import { type A2AClientError, asClientError, lacksCall } from '../errors.ts';
 import { backOff } from '../transport/retry.ts';
 import type { TaskView } from './task-view.ts';
 
@@ -15,12 +15,14 @@ export interface Exchange extends Connection {
 export async function follow(exchange: Exchange, id: string): Promise<void> {
   const { client, view, signal } = exchange;
   let subscribable = exchange.streaming;
+  let refusal: A2AClientError | undefined;
   for (let attempt = 1; !view.settled; attempt++) {
     const started = Date.now();
     let subscribing = false;
     try {
       view.applySnapshot(await client.getTask({ tenant: '', id, historyLength: 1 }, { signal }));
       exchange.trouble = undefined;
+      if (refusal && !view.settled) throw refusal;
       subscribing = subscribable && !view.settled;
       if (subscribing) subscribable = await subscribe(exchange, id);
     } catch (thrown) {
@@ -30,6 +32,7 @@ export async function follow(exchange: Exchange, id: string): Promise<void> {
       // The task may just have ended, or an event may be too large for a stream. Reading it tells.
       else if (subscribing) subscribable = false;
       else throw error;
+      if (subscribing && exchange.mustStream && lacksCall(error)) refusal = error;
     }
     if (Date.now() - started > 5000) attempt = 1;
     if (!view.settled) await backOff(attempt, signal, exchange.trouble);

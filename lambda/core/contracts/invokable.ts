@@ -14,6 +14,10 @@ export interface InvokeOptions {
   messageId?: string;
   /** Sent with the message. An agent built with this kit reads it as `turn.metadata`. */
   metadata?: Metadata;
+  /** The media types that the answer may have, such as `application/json` or `image/*`. An empty list means any. */
+  acceptedOutputModes?: readonly string[];
+  /** Earlier tasks that this message refers to. A local agent keeps no tasks, so it refuses any. */
+  referenceTaskIds?: readonly string[];
   /** Cancels the task, and rejects the call. */
   signal?: AbortSignal;
   /** Who a local agent is told is calling. A remote one decides for itself. */
@@ -82,6 +86,8 @@ const INVOKE_OPTIONS: OptionNames<InvokeOptions> = {
   taskId: true,
   messageId: true,
   metadata: true,
+  acceptedOutputModes: true,
+  referenceTaskIds: true,
   signal: true,
   caller: true,
   parent: true,
@@ -90,6 +96,23 @@ const INVOKE_OPTIONS: OptionNames<InvokeOptions> = {
 export function checkInvokeOptions(options: InvokeOptions): void {
   // A result or an event may be passed on whole, for its ids.
   if (!('state' in options)) refuseUnknownOptions('invoke', options, INVOKE_OPTIONS);
+  const problem =
+    outputModesProblem(options.acceptedOutputModes) ??
+    listProblem('referenceTaskIds', options.referenceTaskIds, /\S/, 'task ids');
+  if (problem) throw new TypeError(problem);
+}
+
+export function outputModesProblem(modes: unknown): string | undefined {
+  // Many cards name a bare `text`.
+  const mediaType = /^[\w!#$&^.+*-]+(\/[\w!#$&^.+*-]+)? *(;.*)?$/;
+  return listProblem('acceptedOutputModes', modes, mediaType, "media types, such as 'text/plain'");
+}
+
+function listProblem(option: string, list: unknown, pattern: RegExp, items: string): string | undefined {
+  if (list === undefined) return undefined;
+  if (!Array.isArray(list)) return `${option} must be a list of ${items}.`;
+  const index = list.findIndex((item) => typeof item !== 'string' || !pattern.test(item));
+  return index < 0 ? undefined : `${option} must be a list of ${items}, and item ${index} is not one.`;
 }
 
 export async function resultOf(events: AsyncIterable<AgentEvent>): Promise<AgentResult> {
