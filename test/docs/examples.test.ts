@@ -17,6 +17,7 @@ import { listen } from '../rig/loopback.ts';
 import { deniedUses, usesOf } from '../rig/permissions.ts';
 import { startRig } from '../rig/rig.ts';
 import { startDynamoDb } from '../rig/services/dynamodb.ts';
+import { startS3AndSqs } from '../rig/services/s3-and-sqs.ts';
 import { readTemplate } from '../rig/template.ts';
 import { root } from './markdown.ts';
 import { Reader } from './reader.ts';
@@ -261,6 +262,8 @@ with open('totals.csv', 'w') as out:
   async 'test-an-agent'(reader) {
     await reader.load('agent.ts');
     expect(await reader.runTests('test/agent.test.ts')).toBe(2);
+    await reader.load('front-desk.ts');
+    expect(await reader.runTests('test/front-desk.test.ts')).toBe(1);
   },
 
   async 'go-to-production'(reader) {
@@ -278,6 +281,29 @@ with open('totals.csv', 'w') as out:
     expect(Object.keys(JSON.parse(variables.A2A_AUTH)[0].callers)).toEqual(['storefront', 'warehouse']);
   },
 };
+
+it("grants what the sessions page's agent does with its own bucket, and no more", async () => {
+  const reader = new Reader('docs/reference/sessions.md');
+  const { template, role, variables } = await stackOf(reader);
+  const aws = closedAfterTest(await startAwsEndpoint());
+  aws.services.s3 = closedAfterTest(await startS3AndSqs(template)).s3;
+  aws.identities.set('test', { role });
+  vi.stubEnv('AWS_ENDPOINT_URL_S3', aws.url).stubEnv('CONVERSATIONS_BUCKET', variables.CONVERSATIONS_BUCKET);
+  modelSays('Hello.');
+
+  expect((await (await agentOf(reader)).invoke('Hi')).text).toBe('Hello.');
+
+  const uses = usesOf(aws.calls);
+  expect(new Set(uses.map(({ action }) => action))).toEqual(
+    new Set(['s3:GetObject', 's3:PutObject', 's3:ListBucket', 'kms:Decrypt', 'kms:GenerateDataKey']),
+  );
+  const outside = {
+    role,
+    action: 's3:GetObject',
+    resource: `arn:aws:s3:::${variables.CONVERSATIONS_BUCKET}/x`,
+  };
+  expect(await deniedUses(template, [...uses, outside])).toEqual([expect.stringContaining(outside.resource)]);
+});
 
 const pages = globSync('docs/recipes/*.md', { cwd: root }).map((page) => basename(page, '.md'));
 

@@ -1,4 +1,5 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
+import type { SessionStore } from '../../core/contracts/session-store.ts';
 import { sweep } from '../../workspace/files/sweep.ts';
 import { localWorkspaces } from '../../workspace/local.ts';
 import { remoteWorkspaces } from '../../workspace/remote.ts';
@@ -6,7 +7,13 @@ import { startSweeping } from '../retention.ts';
 import type { Storage, StorageSettings } from '../storage.ts';
 import { createAwsBackend } from './aws-backend.ts';
 import type { AwsStores } from './aws-stores.ts';
+import { type AwsAccess, s3Client } from './client-settings.ts';
 import { pollQueue } from './poll-queue.ts';
+import { s3Sessions } from './s3-stores.ts';
+
+export function openS3Sessions(bucket: string, prefix: string, access: AwsAccess): SessionStore {
+  return s3Sessions({ client: s3Client(access), bucket, prefix });
+}
 
 export function openAwsStorage(
   stores: AwsStores,

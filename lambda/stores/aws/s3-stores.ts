@@ -28,7 +28,7 @@ async function read({ client, bucket, prefix }: S3Place, key: string): Promise<S
   }
 }
 
-export function s3SessionStore(place: S3Place): SessionStore {
+export function s3Sessions(place: S3Place): SessionStore {
   const { client, bucket, prefix } = place;
   return {
     read: (key) => read(place, key),

@@ -1,15 +1,11 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { createAwsBackend } from '../../../lambda/stores/aws/aws-backend.ts';
-import { s3SessionStore } from '../../../lambda/stores/aws/s3-stores.ts';
+import { s3Sessions } from '../../../lambda/stores/aws/s3-stores.ts';
 import { listen } from '../../rig/loopback.ts';
 
 const conflict = Object.assign(new Error('409'), { name: 'ConditionalRequestConflict' });
 const writeWith = (send: unknown) =>
-  s3SessionStore({ client: { send } as any, bucket: 'b', prefix: '' }).write(
-    'k',
-    Buffer.from('x'),
-    undefined,
-  );
+  s3Sessions({ client: { send } as any, bucket: 'b', prefix: '' }).write('k', Buffer.from('x'), undefined);
 
 it('writes again after a conflict, which leaves the condition undecided', async () => {
   const send = vi.fn().mockRejectedValueOnce(conflict).mockResolvedValue({ ETag: '"1"' });
