@@ -1,5 +1,6 @@
 import { type Model, ModelError, type ModelEvent, type ModelRequest, type ToolSpec } from 'a2a-cdk/runtime';
 import type { LanguageModel } from 'ai';
+import { warnOnce } from '../shared/warn.ts';
 import { classifyError, isFiltered } from './model-errors.ts';
 import { type AiSdkModelOptions, checkOptions } from './model-options.ts';
 import { toPrompt } from './model-prompt.ts';
@@ -96,11 +97,4 @@ function warnOfIgnored(label: string, { warnings }: Extract<ProviderPart, { type
         `${label} does not support ${warning.feature} as given, so its provider ignores or changes it.`,
       );
   }
-}
-
-const warned = new Set<string>();
-
-function warnOnce(message: string): void {
-  if (!warned.has(message)) process.emitWarning(message);
-  warned.add(message);
 }

@@ -1,4 +1,5 @@
 import type { ProviderMetadata } from 'ai';
+import { setupError } from '../shared/warn.ts';
 
 /** The settings of each call, under the AI SDK's names. One that is left out has the provider's default. */
 export interface AiSdkModelOptions {
@@ -49,14 +50,14 @@ const REASONING = ['provider-default', 'none', 'minimal', 'low', 'medium', 'high
 export function checkOptions(options: AiSdkModelOptions): void {
   const unknown = Object.keys(options).find((name) => !Object.hasOwn(OPTION_NAMES, name));
   if (unknown !== undefined)
-    throw new TypeError(
+    throw setupError(
       `aiSdkModel has no option ${unknown}. It takes ${Object.keys(OPTION_NAMES).join(', ')}.`,
     );
   const { maxOutputTokens = 1, reasoning = 'none' } = options;
   if (!Number.isInteger(maxOutputTokens) || maxOutputTokens < 1)
-    throw new TypeError("aiSdkModel's maxOutputTokens must be a whole number above zero.");
+    throw setupError("aiSdkModel's maxOutputTokens must be a whole number above zero.");
   const notNumber = NUMBERS.find((name) => !Number.isFinite(options[name] ?? 0));
-  if (notNumber) throw new TypeError(`aiSdkModel's ${notNumber} must be a number.`);
+  if (notNumber) throw setupError(`aiSdkModel's ${notNumber} must be a number.`);
   if (!REASONING.includes(reasoning))
-    throw new TypeError(`aiSdkModel's reasoning must be one of ${REASONING.join(', ')}.`);
+    throw setupError(`aiSdkModel's reasoning must be one of ${REASONING.join(', ')}.`);
 }

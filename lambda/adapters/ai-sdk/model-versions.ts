@@ -1,4 +1,5 @@
 // Which of the AI SDK's models can be called, and how those of the earlier specification differ.
+import { setupError } from '../shared/warn.ts';
 import type { AiSdkModelOptions } from './model-options.ts';
 import type { ProviderCall, ProviderModel } from './model-spec.ts';
 
@@ -8,14 +9,14 @@ const UPGRADE = "Install the provider's latest release, as in `npm install ai@7 
 /** The model as one of specification v4. Throws, and says what to give instead, if it cannot be called. */
 export function currentModel(given: unknown, { reasoning }: AiSdkModelOptions): ProviderModel {
   if (typeof given === 'string') {
-    throw new TypeError(
+    throw setupError(
       `aiSdkModel takes a provider's model and not an id, ${EXAMPLE}. ` +
         "For Vercel's AI Gateway, give it gateway(id) from 'ai'. For Bedrock, give the id to `model` itself.",
     );
   }
   const model = Object(given) as Record<string, unknown>;
   if (typeof model.doStream !== 'function' || typeof model.doGenerate !== 'function') {
-    throw new TypeError(
+    throw setupError(
       typeof given === 'function' || model.languageModel
         ? `aiSdkModel takes a model, and this is a provider. Call it with a model's id, ${EXAMPLE}.`
         : `aiSdkModel takes a language model of the AI SDK, ${EXAMPLE}.`,
@@ -28,12 +29,10 @@ export function currentModel(given: unknown, { reasoning }: AiSdkModelOptions): 
   if (version !== 'v3') {
     const isNewer = Number(version.slice(1)) > 4;
     const fix = isNewer ? "Update a2a-cdk, or install the provider's release for ai@7." : UPGRADE;
-    throw new TypeError(`${found}, and aiSdkModel takes v3 and v4. ${fix}`);
+    throw setupError(`${found}, and aiSdkModel takes v3 and v4. ${fix}`);
   }
   if (reasoning !== undefined)
-    throw new TypeError(
-      `${found}, which has no reasoning setting. Use providerOptions instead. Or: ${UPGRADE}`,
-    );
+    throw setupError(`${found}, which has no reasoning setting. Use providerOptions instead. Or: ${UPGRADE}`);
   return fromV3(given as ProviderModel);
 }
 

@@ -158,7 +158,7 @@ describe('a reply', () => {
   it('warns once of missing usage and of an ignored setting', async () => {
     const { server, model } = await chat(() => ({ text: 'Hi.' }));
     const warnings: unknown[] = [];
-    const spy = vi.spyOn(process, 'emitWarning').mockImplementation((text) => void warnings.push(text));
+    const spy = vi.spyOn(console, 'warn').mockImplementation((text) => void warnings.push(text));
     onTestFinished(() => spy.mockRestore());
     await replyOf(model);
     expect(warnings).toEqual([]);
@@ -169,8 +169,8 @@ describe('a reply', () => {
     });
     await replyOf(aiSdkModel(silent, { topK: 3 }));
     expect(warnings).toEqual([
-      expect.stringMatching(/^quiet \(local.chat\) does not support topK/),
-      expect.stringMatching(/^quiet \(local.chat\) reports no token usage.*includeUsage: true/),
+      expect.stringMatching(/quiet \(local.chat\) does not support topK/),
+      expect.stringMatching(/quiet \(local.chat\) reports no token usage.*includeUsage: true/),
     ]);
   });
 
