@@ -9,4 +9,5 @@ export default defineAgent({
     'You are a helpful assistant. Use python_repl for calculations and data, and shell for text files. ' +
     'Both keep their files for the whole conversation, and neither can reach the network.',
   tools: [pythonRepl(), shell()],
+  history: { summarize: true },
 });

@@ -35,7 +35,9 @@ export {
   type ToolSet,
 } from './core/contracts/tool.ts';
 export { isSuspension } from './core/errors.ts';
+export { currentTurn } from './turn/current-turn.ts';
 export { fileSessionStore } from './stores/embedded/file-session-store.ts';
+export { s3SessionStore, type S3SessionStoreOptions } from './stores/aws/s3-session-store.ts';
 export { GraphBuilder, type GraphOptions } from './agent/graph-builder.ts';
 export { flushTelemetry, startTelemetry } from './telemetry/lifecycle.ts';
 export { type A2AApp, createA2AApp } from './hosts/node/app.ts';
@@ -50,8 +52,28 @@ export type { AgentOptions, CardOptions, Extension, Skill } from './agent/option
 export type { AgentToolOptions } from './agent/tools/agent-tool.ts';
 export type { Artifact, Content, Json, Metadata, Part } from './core/content.ts';
 export type { AwsCredentials } from './core/contracts/aws-credentials.ts';
-export type { Awaitable, Behavior, Hooks, Limits, ToolCall, ToolOutcome } from './core/contracts/behavior.ts';
-export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from './core/contracts/invokable.ts';
+export type {
+  AgentAccess,
+  CallToolOptions,
+  HistoryOptions,
+  ToolOutcome,
+  ToolResult,
+} from './core/contracts/agent-access.ts';
+export type {
+  Awaitable,
+  Behavior,
+  HistorySettings,
+  Hooks,
+  Limits,
+  ToolCall,
+} from './core/contracts/behavior.ts';
+export type {
+  AgentEvent,
+  AgentResult,
+  EndedToolCall,
+  Invokable,
+  InvokeOptions,
+} from './core/contracts/invokable.ts';
 export type { SessionStore, StoredObject } from './core/contracts/session-store.ts';
 export type {
   Answer,

@@ -4,10 +4,11 @@ import { expect, it } from 'vitest';
 
 /** Each folder imports only from the lines below its own. CONTRIBUTING.md says what each holds. */
 const LAYERS = [
+  ['testing'],
   ['hosts'],
   ['adapters'],
   ['http'],
-  ['tools', 'client', 'testing'],
+  ['tools', 'client'],
   ['agent'],
   ['stores'],
   ['tasks'],

@@ -8,19 +8,27 @@ import type { AgentOptions } from './options.ts';
 import { namedApart } from './tools/named-apart.ts';
 import { enforceToolPolicy, type ToolPolicy } from './tools/tool-policy.ts';
 
+function refuseLoopOptions({ model, history, systemPrompt, output, hooks }: Behavior): void {
+  const given = {
+    model: model && !history?.summarize,
+    systemPrompt,
+    output,
+    'hooks.beforeModel': hooks && 'beforeModel' in hooks,
+    'hooks.afterModel': hooks && 'afterModel' in hooks,
+  };
+  const ignored = Object.entries(given).flatMap(([name, value]) => (value ? name : []));
+  if (ignored.length === 0) return;
+  throw new TypeError(
+    `An agent with execute calls no model, so remove ${ignored.join(', ')} or remove execute.`,
+  );
+}
+
 export function checkBehavior(behavior: Behavior, strictToolPolicy: ToolPolicy): void {
   const { tools = [], output, execute } = behavior;
   checkOptionNames(behavior);
   checkOptionTypes(behavior);
   resolveLimits(behavior.limits);
-  const ignored = (['model', 'systemPrompt', 'tools', 'output', 'hooks'] as const).filter(
-    (name) => behavior[name],
-  );
-  if (execute && ignored.length > 0) {
-    throw new TypeError(
-      `An agent with execute calls no model, so remove ${ignored.join(', ')} or remove execute.`,
-    );
-  }
+  if (execute) refuseLoopOptions(behavior);
   const names = new Set(loopToolNames(behavior));
   for (const entry of namedApart(tools)) {
     if (typeof entry !== 'object')

@@ -1,6 +1,6 @@
 import type { Behavior } from '../core/contracts/behavior.ts';
 import type { Tool } from '../core/contracts/tool.ts';
-import { executeExecutor, type OwnCode } from '../executors/execute.ts';
+import { executeExecutor, type OwnCode } from '../executors/own-code/execute.ts';
 import type { Executor } from '../executors/executor.ts';
 import { modelLoopExecutor } from '../executors/model-loop/model-loop.ts';
 
@@ -16,5 +16,5 @@ export function asOwnCode(executor: Executor & Required<OwnCode>): OwnCode {
 export function chooseExecutor(behavior: Behavior, tools: Tool[]): Executor {
   if (!behavior.execute) return modelLoopExecutor(tools);
   const carried = executorsByCode.get(behavior.execute);
-  return carried && carried.onCancel === behavior.onCancel ? carried : executeExecutor(behavior);
+  return carried && carried.onCancel === behavior.onCancel ? carried : executeExecutor(behavior, tools);
 }

@@ -1,4 +1,4 @@
-import type { Behavior, Hooks } from '../core/contracts/behavior.ts';
+import type { Behavior, HistorySettings, Hooks } from '../core/contracts/behavior.ts';
 import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { OUTBOUND_OPTIONS } from '../outbound/outbound.ts';
 import { log } from '../telemetry/log.ts';
@@ -14,6 +14,7 @@ export const BEHAVIOR_OPTIONS: OptionNames<Behavior> = {
   output: true,
   askCaller: true,
   hooks: true,
+  history: true,
   limits: true,
   sessionStore: true,
   cleanup: true,
@@ -47,6 +48,7 @@ const AGENT_OPTIONS: OptionNames<AgentOptions> = {
   workspaceDir: true,
 };
 const HOOKS: OptionNames<Hooks> = { beforeModel: true, afterModel: true, beforeTool: true, afterTool: true };
+const HISTORY: OptionNames<HistorySettings> = { summarize: true, instructions: true };
 const CAPABILITIES: OptionNames<Required<AgentOptions>['capabilities']> = {
   streaming: true,
   pushNotifications: true,
@@ -65,6 +67,7 @@ const EXTENSION: OptionNames<Extension> = { uri: true, description: true, requir
 export function checkOptionNames(options: Partial<AgentOptions>): void {
   refuseUnknownOptions('An agent', options, AGENT_OPTIONS);
   refuseUnknownOptions('hooks', options.hooks, HOOKS);
+  refuseUnknownOptions('history', options.history, HISTORY);
   refuseUnknownOptions('capabilities', options.capabilities, CAPABILITIES);
   refuseUnknownOptions('outbound', options.outbound, OUTBOUND_OPTIONS);
   for (const skill of options.skills ?? []) warnOfUnknownFields('A skill', skill, SKILL);
@@ -78,6 +81,7 @@ export function checkOptionTypes(options: Partial<AgentOptions>): void {
     model,
     tools,
     hooks,
+    history = {},
     execute,
     onCancel,
     factory,
@@ -87,9 +91,12 @@ export function checkOptionTypes(options: Partial<AgentOptions>): void {
     throw new TypeError('systemPrompt must be a string. To vary it, use a factory or hooks.beforeModel.');
   if (model && typeof model !== 'string' && typeof model.stream !== 'function')
     throw new TypeError(
-      "model must be a Bedrock model's id, the result of bedrock(), or an object with stream().",
+      "model must be a Bedrock model's id, the result of bedrock(), or an object with stream(). For an AI SDK model, give aiSdkModel(model).",
     );
   if (tools && !Array.isArray(tools)) throw new TypeError('tools must be a list, as in tools: [findOrder].');
+  const { summarize = false, instructions = '' } = history ?? {};
+  if (typeof history !== 'object' || typeof summarize !== 'boolean' || typeof instructions !== 'string')
+    throw new TypeError('history takes { summarize: true or false, instructions: a string }.');
   for (const name of Object.keys(HOOKS) as (keyof Hooks)[]) {
     if (hooks?.[name] && typeof hooks[name] !== 'function')
       throw new TypeError(`hooks.${name} must be a function.`);

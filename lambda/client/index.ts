@@ -1,7 +1,13 @@
 export type { AgentToolOptions } from '../agent/tools/agent-tool.ts';
 export type { Artifact, Content, Json, Metadata, Part } from '../core/content.ts';
 export type { AwsCredentials } from '../core/contracts/aws-credentials.ts';
-export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from '../core/contracts/invokable.ts';
+export type {
+  AgentEvent,
+  AgentResult,
+  EndedToolCall,
+  Invokable,
+  InvokeOptions,
+} from '../core/contracts/invokable.ts';
 export type { Usage } from '../core/contracts/model.ts';
 export type {
   AgentContext,
@@ -45,3 +51,10 @@ export type {
   StepOptions,
   WaitOptions,
 } from '../core/contracts/steps.ts';
+export type {
+  AgentAccess,
+  CallToolOptions,
+  HistoryOptions,
+  ToolOutcome,
+  ToolResult,
+} from '../core/contracts/agent-access.ts';

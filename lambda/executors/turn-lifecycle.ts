@@ -21,6 +21,7 @@ import type { JournalHost } from '../turn/steps/journal-host.ts';
 import type { ContextAgent, TurnChannel, TurnRequest, TurnRun } from '../turn/turn-run.ts';
 import type { Executor } from './executor.ts';
 import { noteUnfinished } from './model-loop/exchange.ts';
+import { agentAccess } from './own-code/agent-access.ts';
 
 /** How long a stopped turn waits for its tools to heed their signal. */
 const STOP_GRACE_MS = 1500;
@@ -155,8 +156,16 @@ function conclude(run: TurnRun, outcome: Outcome): Outcome {
     notes.length > 0
       ? [{ text: notes.join('\n'), metadata: { [NOTE_MARK]: true } }, ...(outcome.message ?? [])]
       : outcome.message;
-  Object.assign(checkpoint, { answer: '', calls: [], ending: undefined, hooks: undefined, notes: undefined });
-  return (checkpoint.outcome = { ...outcome, message, usage });
+  const toolCalls = checkpoint.toolCalls?.filter((call) => call.outcome);
+  Object.assign(checkpoint, {
+    answer: '',
+    calls: [],
+    ending: undefined,
+    hooks: undefined,
+    notes: undefined,
+    toolCalls: undefined,
+  });
+  return (checkpoint.outcome = { ...outcome, message, usage, ...(toolCalls?.length && { toolCalls }) });
 }
 
 /**
@@ -195,6 +204,7 @@ export async function runTurn(
     isRerun: channel.isRerun || arrival !== 'new',
     stop: (reason) => stop.abort(reason),
     budget: new Budget(checkpoint, instance.limits, parent?.budget),
+    access: agentAccess,
     depth: parent ? parent.depth + 1 : 0,
     noteAdvance() {
       session.advanced = true;

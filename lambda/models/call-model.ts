@@ -1,88 +1,13 @@
-import { SpanKind } from '@opentelemetry/api';
-import {
-  type MediaBlock,
-  ModelError,
-  type ModelMessage,
-  type ModelReply,
-  type ModelRequest,
-  type ToolSpec,
-} from '../core/contracts/model.ts';
+import { ModelError, type ModelReply, type ModelRequest, type ToolSpec } from '../core/contracts/model.ts';
 import { log } from '../telemetry/log.ts';
-import { record } from '../telemetry/metrics.ts';
-import { withSpan } from '../telemetry/spans.ts';
 import { tellOfLeftOut } from '../turn/notes.ts';
-import type { SavedMedia, SavedMessage } from '../turn/session/session-data.ts';
 import type { TurnRun } from '../turn/turn-run.ts';
 import { type Conversation, plainerForms, shorterForms, withoutUnchecked } from './fallbacks.ts';
-import { isMedia, mapBlocks, mediaIn, repair, textBlock } from './history.ts';
+import { repair } from './history.ts';
+import { loadMedia } from './load-media.ts';
 import { ModelRetries } from './retries.ts';
-
-const MAX_MEDIA_BYTES = 32 * 1024 * 1024;
-
-/** Reads the newest attachments. Those that have expired or do not fit become a note. */
-async function withMedia(run: TurnRun, messages: SavedMessage[]): Promise<ModelMessage[]> {
-  let room = MAX_MEDIA_BYTES;
-  const wanted = mediaIn(messages)
-    .reverse()
-    .filter(({ size }) => (room -= size) >= 0);
-  const loaded = new Map<SavedMedia, Uint8Array | undefined>();
-  await Promise.all(wanted.map(async (media) => loaded.set(media, await run.session.readMedia(media))));
-  return mapBlocks<MediaBlock>(messages, (block) => {
-    if (!isMedia(block)) return [block];
-    const { type, format, name } = block;
-    const bytes = loaded.get(block);
-    return [
-      bytes
-        ? { type, format, name, bytes }
-        : textBlock(`[The file ${JSON.stringify(name)} is no longer available.]`),
-    ];
-  });
-}
-
-function streamOnce(
-  run: TurnRun,
-  request: ModelRequest,
-  onText: (text: string) => void,
-): Promise<ModelReply> {
-  const { model } = run.instance;
-  const attributes = {
-    'gen_ai.operation.name': 'chat',
-    'gen_ai.provider.name': model.provider,
-    'gen_ai.request.model': model.id,
-    'gen_ai.request.stream': true,
-    'gen_ai.conversation.id': run.request.contextId,
-  };
-  return withSpan(`chat ${model.id}`, { kind: SpanKind.CLIENT, attributes }, async (span) => {
-    let reply: ModelReply | undefined;
-    let firstChunkMs: number | undefined;
-    const startedAt = run.clock.now();
-    for await (const event of model.stream(request)) {
-      run.signal.throwIfAborted();
-      firstChunkMs ??= run.clock.now() - startedAt;
-      if (event.type === 'reply') reply = event.reply;
-      else if (event.text) onText(event.text);
-    }
-    if (!reply) throw new ModelError('transient', "The model's reply ended early.");
-    const { inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 } = reply.usage;
-    const allInputTokens = inputTokens + cacheReadTokens + cacheWriteTokens;
-    run.budget.spend(reply.usage);
-    record('InputTokens', allInputTokens);
-    record('OutputTokens', outputTokens);
-    span.setAttributes({
-      'gen_ai.usage.input_tokens': allInputTokens,
-      'gen_ai.usage.output_tokens': outputTokens,
-      'gen_ai.usage.cache_read.input_tokens': cacheReadTokens,
-      'gen_ai.usage.cache_write.input_tokens': cacheWriteTokens,
-      // The conventions' earlier name, which backends still read.
-      'gen_ai.usage.cache_creation.input_tokens': cacheWriteTokens,
-      'gen_ai.response.time_to_first_chunk': (firstChunkMs ?? 0) / 1000,
-      'gen_ai.response.finish_reasons': [reply.stopReason],
-    });
-    if (reply.stopReason === 'context-full')
-      throw new ModelError('too-long', "The conversation fills the model's window.");
-    return reply;
-  });
-}
+import { streamOnce } from './stream-once.ts';
+import { keepForSummary, summaryMessages } from './summary.ts';
 
 export interface ModelCallHooks {
   beforeModel(request: ModelRequest): Promise<ModelRequest>;
@@ -116,13 +41,14 @@ export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelRep
   const refused = new Set<string>();
   const textOf = ({ earlier, current }: Conversation): string => JSON.stringify([earlier, current]);
   const retries = new ModelRetries(run);
+  let wasTooLong = false;
 
   for (;;) {
     run.budget.checkTokens();
     const whole = [...conversation.earlier, ...conversation.current];
     const proposed = {
       systemPrompt,
-      messages: await withMedia(run, repair(whole)),
+      messages: await loadMedia(session, repair([...summaryMessages(session.data), ...whole])),
       tools: step.toolSpecs(),
       signal,
     };
@@ -138,6 +64,8 @@ export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelRep
       }
       await hooks.afterModel(reply);
       signal.throwIfAborted();
+      if (wasTooLong)
+        keepForSummary(run, messages.slice(0, checkpoint.firstMessage - conversation.earlier.length));
       session.data.messages = whole;
       checkpoint.firstMessage = conversation.earlier.length;
       delete checkpoint.throttledMs;
@@ -152,6 +80,7 @@ export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelRep
       if (error.kind === 'transient' || error.kind === 'throttled') {
         await retries.waitAfter(error);
       } else {
+        wasTooLong = error.kind === 'too-long';
         do {
           refused.add(textOf(conversation));
           const next = fallbacks[error.kind].next();

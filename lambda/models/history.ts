@@ -9,7 +9,7 @@ type Block = SavedMessage['content'][number];
 export const UNKNOWN_OUTCOME =
   'This call was interrupted, and its outcome is unknown: it may or may not have taken effect. Check before you repeat it.';
 
-const CHARACTERS_PER_TOKEN = 4;
+export const CHARACTERS_PER_TOKEN = 4;
 const TEXT_FORMATS = new Set(['csv', 'html', 'md', 'txt']);
 
 export function textBlock(text: string): TextBlock {

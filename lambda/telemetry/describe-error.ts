@@ -21,6 +21,7 @@ interface KnownFields extends Error {
   code: unknown;
   syscall: unknown;
   status: unknown;
+  statusCode: unknown;
   fix: unknown;
   errors: unknown[];
   $metadata: { httpStatusCode?: number; requestId?: string };
@@ -38,7 +39,17 @@ export function describeError(error: unknown, depth = 0): ErrorDescription {
   const detailed = /^(true|1)$/i.test(process.env.A2A_LOG_ERROR_DETAIL ?? '');
   const type = errorType(error);
   if (!(error instanceof Error)) return { type, message: detailed ? inspect(error) : undefined };
-  const { code, syscall, status, fix, errors, $metadata, message, stack } = error as Partial<KnownFields>;
+  const {
+    code,
+    syscall,
+    statusCode,
+    status = statusCode,
+    fix,
+    errors,
+    $metadata,
+    message,
+    stack,
+  } = error as Partial<KnownFields>;
   const cause = error.cause ?? (error instanceof AggregateError ? errors?.[0] : undefined);
   // The client's other messages can quote the server that it called.
   const quotable =

@@ -37,12 +37,18 @@ export type { Artifact, Content, Metadata, Part } from '../core/content.ts';
 export type {
   Awaitable,
   Behavior,
+  HistorySettings,
   Hooks,
   Limits,
   ToolCall,
-  ToolOutcome,
 } from '../core/contracts/behavior.ts';
-export type { AgentEvent, AgentResult, Invokable, InvokeOptions } from '../core/contracts/invokable.ts';
+export type {
+  AgentEvent,
+  AgentResult,
+  EndedToolCall,
+  Invokable,
+  InvokeOptions,
+} from '../core/contracts/invokable.ts';
 export type {
   Answer,
   Callback,
@@ -73,3 +79,10 @@ export type {
 export type { Workspace, WorkspaceEntry } from '../core/contracts/workspace.ts';
 export type { ResultState, TaskState } from '../core/task-state.ts';
 export type { OutboundPolicy } from '../outbound/outbound.ts';
+export type {
+  AgentAccess,
+  CallToolOptions,
+  HistoryOptions,
+  ToolOutcome,
+  ToolResult,
+} from '../core/contracts/agent-access.ts';

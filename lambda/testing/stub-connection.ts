@@ -1,8 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-// By the package's name, as an adapter does: a stub is served exactly as a user's own program would serve it.
-import { serve } from 'a2a-cdk/runtime';
+import { serve } from '../hosts/node/serve.ts';
 import { type Agent, isAgent } from '../agent/define-agent.ts';
 import { stubbedConnections } from '../core/contracts/connection-stubs.ts';
 

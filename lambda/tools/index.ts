@@ -66,3 +66,10 @@ export type {
   StepOptions,
   WaitOptions,
 } from '../core/contracts/steps.ts';
+export type {
+  AgentAccess,
+  CallToolOptions,
+  HistoryOptions,
+  ToolOutcome,
+  ToolResult,
+} from '../core/contracts/agent-access.ts';

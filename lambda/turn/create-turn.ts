@@ -81,7 +81,7 @@ export function checkAnswerLength(turn: Turn, length: number): void {
 
 function durableSteps(call: DurableCall): DurableSteps {
   return {
-    step: (...given) => step(call, ...given) as never,
+    step: (name, work, options) => step(call, name, work, options) as never,
     ask: (...given) => ask(call, ...given),
     approve: (name, payload) => approve(call, name, payload),
     sleep: (...given) => sleep(call, ...given),
@@ -132,6 +132,7 @@ export function createTurn(run: TurnRun, scope: CallScope): Turn {
   const turn: Turn & { [INTERNALS]: TurnInternals } = {
     ...incoming,
     ...durableSteps(durable),
+    ...run.access(durable, () => turn),
     [INTERNALS]: internals,
     callId: call.id,
     get resumed() {

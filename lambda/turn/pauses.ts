@@ -16,12 +16,12 @@ import type { Asked, Call, Outcome, Stage } from './session/session-data.ts';
 const YES = /^[\s"'“”‘’*]*(yes|y|ok|okay|approve|approved)[\s"'“”‘’*.,!。！]*$/i;
 const NO = /^\W*(no|n|deny|denied|decline|declined|reject|rejected)\b/i;
 
-/** The pause of `turn.ask` or `turn.approve`, whose answer goes to the journal. */
+/** The pause of `turn.ask`, `turn.approve` or `turn.callTool`, after which the code keeps its own message. */
 export class Question extends TurnEnded {
   readonly asked: Asked;
 
-  constructor(parts: Part[], asked: Asked) {
-    super('input-required', parts);
+  constructor(parts: Part[], asked: Asked, state: TurnEnded['state'] = 'input-required') {
+    super(state, parts);
     this.asked = asked;
   }
 }

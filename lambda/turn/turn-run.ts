@@ -1,6 +1,7 @@
 // What one run of one turn works with.
 import type { Clock } from '../core/clock.ts';
 import type { Artifact, Part } from '../core/content.ts';
+import type { AgentAccess } from '../core/contracts/agent-access.ts';
 import type { Behavior, Limits } from '../core/contracts/behavior.ts';
 import type { Model } from '../core/contracts/model.ts';
 import type { Tool } from '../core/contracts/tool.ts';
@@ -10,6 +11,7 @@ import type { OutboundPolicy } from '../outbound/outbound.ts';
 import type { Budget } from './budget.ts';
 import type { Session } from './session/session.ts';
 import type { TurnCheckpoint } from './session/session-data.ts';
+import type { DurableCall } from './steps/durable-call.ts';
 import type { JournalHost } from './steps/journal-host.ts';
 
 export interface TurnRequest extends CallerMessage {
@@ -47,6 +49,8 @@ export interface TurnChannel {
   fitsBetterLater(ms: number): boolean;
   /** Tells the turn above, where that one would resume this, of saved work. */
   readonly onAdvance?: () => void;
+  /** Whether the outcome should list the turn's tool calls. */
+  readonly listsToolCalls?: boolean;
 }
 
 /** One context's agent: its behavior, and its own copies of the tools. */
@@ -77,6 +81,8 @@ export interface TurnRun {
   readonly isRerun: boolean;
   /** Ends the run with this reason, whatever users' code does. */
   readonly stop: (reason: unknown) => void;
+  /** Makes the part of a `turn` that needs the layers above this one. */
+  readonly access: (call: DurableCall, turn: () => Turn) => AgentAccess;
   /** How many local agents are above this one. */
   readonly depth: number;
   /** Notes that work has been saved. Such a run costs no try if it is cut short. */

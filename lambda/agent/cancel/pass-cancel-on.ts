@@ -6,6 +6,7 @@ import { misuse } from '../../core/errors.ts';
 import { nestedSessionKey } from '../../core/keys.ts';
 import { CALL_FORMAT } from '../../executors/delegation/delegate.ts';
 import { Session, type SessionPlace } from '../../turn/session/session.ts';
+import type { Call } from '../../turn/session/session-data.ts';
 import { callEach } from '../../turn/user-code.ts';
 import { AgentInstance } from '../agent-instance.ts';
 import type { AgentOptions } from '../options.ts';
@@ -17,6 +18,10 @@ export function toolsOf(context: AgentContext): Tool[] {
   return canceling.get(context)?.tools ?? [];
 }
 
+function withInnerCalls(call: Call): Call[] {
+  return [call, ...Object.values(call.inner ?? {}).flatMap(withInnerCalls)];
+}
+
 export async function passCancelOn(
   instance: AgentInstance,
   { data, place }: Session,
@@ -25,6 +30,7 @@ export async function passCancelOn(
   canceling.set(context, { place, tools: instance.tools });
   const calls = [data.turn, ...data.paused, ...(data.sleeping ?? []), ...(data.abandoned ?? [])]
     .flatMap((owner) => (owner?.taskId === context.taskId ? owner.calls : []))
+    .flatMap(withInnerCalls)
     .filter(({ status }) => status !== 'done');
   await callEach(place.clock, 'onCancel', calls, (call) => instance.executor.cancel(call, context));
   const remoteTasks = calls.flatMap((call) => Object.entries(call.remoteTasks ?? {}));

@@ -111,7 +111,7 @@ export class InvokeResult {
   }
 
   toResult(): AgentResult {
-    const { state = 'failed', answer = [], message = [], usage } = this.#record.outcome ?? {};
+    const { state = 'failed', answer = [], message = [], usage, toolCalls } = this.#record.outcome ?? {};
     const { taskId, contextId, id } = this.#request;
     const answers =
       answer.length > 0
@@ -120,7 +120,13 @@ export class InvokeResult {
     const artifacts = [...this.published, ...answers];
     const parts = (state === 'completed' ? answer : message).map(decodePart);
     const note = state === 'completed' && textOf(message);
-    const known = { ...(usage && { usage }), ...(note && { note }) };
+    const calls = toolCalls?.map(({ name, input, outcome = 'unknown', text = '' }) => ({
+      name,
+      input,
+      outcome,
+      text,
+    }));
+    const known = { ...(usage && { usage }), ...(note && { note }), ...(calls && { toolCalls: calls }) };
     return { state, text: textOf(parts), parts, artifacts, taskId, contextId, ...known };
   }
 

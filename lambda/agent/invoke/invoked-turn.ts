@@ -133,6 +133,7 @@ export class InvokedTurn {
     return {
       signal,
       isRerun: this.#hasRun || (isRepeatable && (parent?.mayHaveRun ?? true)),
+      listsToolCalls: true,
       assertOwner: () => parent?.run.channel.assertOwner?.(),
       lookForCancel: () => parent?.run.channel.lookForCancel?.(),
       text: text(false),

@@ -1,4 +1,5 @@
 import type { Content, Json } from '../content.ts';
+import type { ToolOutcome } from './agent-access.ts';
 import type { Model, ModelReply, ModelRequest } from './model.ts';
 import type { SessionStore } from './session-store.ts';
 import type { AgentContext, Schema, Tool, ToolSet } from './tool.ts';
@@ -28,8 +29,13 @@ export interface ToolCall {
   readonly input: unknown;
 }
 
-/** How a tool call ended. `unknown`: a crash cut it short. `not-run`: declined, invalid or blocked, for instance. */
-export type ToolOutcome = 'succeeded' | 'failed' | 'timed-out' | 'unknown' | 'not-run';
+/** What becomes of the oldest turns once a conversation passes `limits.historyTokens`. */
+export interface HistorySettings {
+  /** Has the agent's `model` fold them into a summary, which counts toward the turn's usage. @default false */
+  summarize?: boolean;
+  /** Added to the instructions for the summary, such as what it must keep. */
+  instructions?: string;
+}
 
 /** Your code around each model call and tool call. A hook that throws around a model call fails the task. */
 export interface Hooks {
@@ -58,9 +64,9 @@ export interface Behavior {
   systemPrompt?: string;
   /** A Bedrock model id, or any provider. @default A2A_DEFAULT_MODEL, else Claude Sonnet 5.6 */
   model?: string | Model;
-  /** The tools that the model may call. @default none */
+  /** The tools that the model, or `execute`, may call. @default none */
   tools?: (Tool | ToolSet)[];
-  /** Answers without a model. After a crash it runs again: see `turn.step`. */
+  /** Answers in the place of the model loop. After a crash it runs again: see `turn.step`. */
   execute?: (turn: Turn) => Awaitable<Content | void>;
   /** Runs at least once, on any instance, with the checkpoint of `execute` when its task is canceled. */
   onCancel?(checkpoint: Record<string, Json>, context: AgentContext): Awaitable<void>;
@@ -70,6 +76,8 @@ export interface Behavior {
   askCaller?: boolean;
   /** Your code around each model call and tool call. */
   hooks?: Hooks;
+  /** What becomes of a long conversation's oldest turns. @default they are dropped */
+  history?: HistorySettings;
   /** Caps on a turn's model calls, tokens and time. */
   limits?: Limits;
   /** Where each context's session is kept. @default the server's: S3 on AWS, files under `dev` */

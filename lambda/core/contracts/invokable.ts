@@ -1,6 +1,7 @@
-import type { Artifact, Content, Metadata, Part } from '../content.ts';
+import type { Artifact, Content, Json, Metadata, Part } from '../content.ts';
 import { type OptionNames, refuseUnknownOptions } from '../known-options.ts';
 import type { ResultState, TaskState } from '../task-state.ts';
+import type { ToolOutcome } from './agent-access.ts';
 import type { Usage } from './model.ts';
 import type { Caller, Turn } from './turn.ts';
 
@@ -26,6 +27,18 @@ export interface InvokeOptions {
   parent?: Turn;
 }
 
+/** A tool call, as a result lists it. */
+export interface EndedToolCall {
+  /** The tool's name. */
+  name: string;
+  /** What it was called with. */
+  input: Json;
+  /** How it ended. */
+  outcome: ToolOutcome;
+  /** The first 2,000 characters of what the model was told. */
+  text: string;
+}
+
 /** How a call to an agent ended. */
 export interface AgentResult {
   /** Check this first: a task that failed or paused is a result too. */
@@ -44,6 +57,8 @@ export interface AgentResult {
   usage?: Usage;
   /** What a completed answer lacks: that it was cut off, or that the model was not shown a file. */
   note?: string;
+  /** A local agent's tool calls that ended in this turn, up to 1,000. Absent if there were none. */
+  toolCalls?: EndedToolCall[];
 }
 
 /**

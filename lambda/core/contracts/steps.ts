@@ -1,5 +1,5 @@
 import type { Content, Json, Part } from '../content.ts';
-import type { Usage } from './model.ts';
+import type { Model, Usage } from './model.ts';
 
 /** What a step's function is given. */
 export interface StepContext {
@@ -15,6 +15,11 @@ export interface StepOptions {
   idempotent?: boolean;
   /** How often to run it again after it has thrown, at most 20. It must be `idempotent`. @default 0 */
   retries?: number;
+  /**
+   * Makes the step one call of this model. It is then idempotent by default, counts against `limits.steps`, and has
+   * a `chat` span with the usage that it adds. What it writes starts a paragraph, and is withdrawn if it throws.
+   */
+  model?: Pick<Model, 'id' | 'provider'>;
 }
 
 /** What every wait takes. */

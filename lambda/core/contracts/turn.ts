@@ -1,5 +1,6 @@
 import type { Artifact, Content, Json, Metadata, Part } from '../content.ts';
 import type { TaskState } from '../task-state.ts';
+import type { AgentAccess } from './agent-access.ts';
 import type { DurableSteps } from './steps.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -62,7 +63,7 @@ export interface CallerMessage {
 }
 
 /** One message to a task, as a tool or `execute` sees it. */
-export interface Turn extends CallerMessage, DurableSteps {
+export interface Turn extends CallerMessage, DurableSteps, AgentAccess {
   /** The task's id, as the caller knows it. */
   readonly taskId: string;
   /** A hash of server, caller and contextId. Key stored state by this: two callers can share a contextId. */

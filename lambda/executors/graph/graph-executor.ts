@@ -3,7 +3,7 @@ import type { Invokable } from '../../core/contracts/invokable.ts';
 import type { AgentContext } from '../../core/contracts/tool.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
 import type { Stamped } from '../../core/record-format.ts';
-import type { OwnCode } from '../execute.ts';
+import type { OwnCode } from '../own-code/execute.ts';
 import type { Executor } from '../executor.ts';
 import { beginSingleCall, runSingleCall } from '../single-call.ts';
 import type { GraphNode } from './call-node.ts';

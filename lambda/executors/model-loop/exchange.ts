@@ -3,21 +3,23 @@ import { keyOf } from '../../core/keys.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
 import { shorten } from '../../core/text.ts';
 import { errorResult, startsExchange, textBlock } from '../../models/history.ts';
-import { approvalIn, resumeCall } from '../../turn/pauses.ts';
 import type { Call, SavedMessage, SessionData } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 import { saveContent } from './save-content.ts';
-import { endWithoutRunning } from './tool-calls/call-journal.ts';
-import { NOT_RUN, noteWaiting } from './tool-calls/results.ts';
-import { settleFailed } from './tool-calls/settle.ts';
+import { NOT_RUN } from './tool-calls/results.ts';
+import { applyAnswer } from './tool-calls/tool-calls.ts';
 import { trimHistory } from './trim-history.ts';
 
 const MAX_QUOTED_CHARACTERS = 2000;
 const REJOINS = 'An earlier request goes on, with the calls that were waiting.';
-const DECLINED = 'Not run: the caller declined this call.';
+/** A caller may send credentials in its answer, though it should not. A model gets this in their place. */
+export const SECRET_ANSWER = '[The caller has answered the request for credentials.]';
 
-async function callerContent(run: TurnRun): Promise<SavedMessage['content']> {
-  const { parts, referencedTasks, acceptedOutputModes } = run.request;
+export async function callerContent(
+  run: TurnRun,
+  parts = run.request.parts,
+): Promise<SavedMessage['content']> {
+  const { referencedTasks, acceptedOutputModes } = run.request;
   const notes = referencedTasks.map(
     ({ id, state, text }) =>
       `[The caller refers to task ${id} (${state}). Its result: ${shorten(text, MAX_TOOL_RESULT_CHARACTERS)}]`,
@@ -30,10 +32,7 @@ async function callerContent(run: TurnRun): Promise<SavedMessage['content']> {
 
 export async function openExchange(run: TurnRun, isSecret: boolean): Promise<void> {
   const { session, checkpoint } = run;
-  // A caller may send credentials in its answer, though it should not. The model never sees those.
-  const content = isSecret
-    ? [textBlock('[The caller has answered the request for credentials.]')]
-    : await callerContent(run);
+  const content = isSecret ? [textBlock(SECRET_ANSWER)] : await callerContent(run);
   // The answer to a hook belongs to the exchange that the hook paused.
   if (checkpoint.firstMessage === session.data.messages.length) {
     trimHistory(run);
@@ -83,7 +82,7 @@ export function rejoinExchange(run: TurnRun): void {
 
 /** Puts the paused calls back at the end of the history, and applies the caller's answer to them. */
 export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: boolean): Promise<void> {
-  const { request, checkpoint } = run;
+  const { checkpoint } = run;
   const { messages } = run.session.data;
   const answer = isSecret ? [] : await callerContent(run);
   const stillLast = calls.every(({ blockId }) =>
@@ -95,18 +94,7 @@ export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: bool
   checkpoint.firstMessage = Math.max(0, messages.findLastIndex(startsExchange));
   checkpoint.calls = calls;
 
-  for (const call of calls.filter(({ pause }) => pause)) {
-    const isApproval = call.pause?.kind === 'approval';
-    const approved = isApproval ? approvalIn(request, call) : true;
-    if (approved === undefined) {
-      noteWaiting(run, call);
-      continue;
-    }
-    if (isApproval) delete call.pause;
-    else resumeCall(call, request.id);
-    if (approved) Object.assign(call, { status: 'new' }, isApproval && { approved });
-    else endWithoutRunning(run, call, await settleFailed(run, call, 'not-run', new Error(DECLINED)));
-  }
+  for (const call of calls.filter(({ pause }) => pause)) await applyAnswer(run, call);
 }
 
 /** Without this, the model would take an unanswered request as still wanted. */

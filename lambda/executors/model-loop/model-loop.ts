@@ -6,6 +6,7 @@ import { firstOf, isPause, TurnEnded, TurnStopped, TurnWaits } from '../../core/
 import { idOf } from '../../core/keys.ts';
 import { callModel } from '../../models/call-model.ts';
 import { errorResult, textBlock } from '../../models/history.ts';
+import { summarize } from '../../models/summary.ts';
 import { log } from '../../telemetry/log.ts';
 import { tellCaller } from '../../turn/notes.ts';
 import { questionOf } from '../../turn/pauses.ts';
@@ -103,7 +104,10 @@ function outcomeOfCalls(run: TurnRun): Outcome | undefined {
     endWithoutRunning(
       run,
       call,
-      failedResult('Not delivered: another call was still waiting. Answer again once it has ended.'),
+      failedResult(
+        'Not delivered: another call was still waiting. Answer again once it has ended.',
+        'not-run',
+      ),
     );
   delete checkpoint.ending;
   // A question goes first. The waits beside it keep their times, and run again with the answer.
@@ -124,6 +128,7 @@ async function alternate(run: TurnRun, hooks: ModelHooks): Promise<Outcome> {
       countCorrection(run, FAULTS.noFittingAnswer);
     handOverIfLate(run);
 
+    await summarize(run);
     const reply = await step(run, hooks);
     const fault = faultIn(run, reply);
     recordReply(run, fault ? reply.content.filter((block) => block.type !== 'tool-call') : reply.content);

@@ -8,21 +8,25 @@ import {
   withoutFiles,
   withShortResults,
 } from '../../models/history.ts';
+import { keepForSummary } from '../../models/summary.ts';
 import { log } from '../../telemetry/log.ts';
 import { tellOfLeftOut } from '../../turn/notes.ts';
 import type { SavedMedia, SavedMessage } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 
 /** Of a text file or a tool's result that is cut. */
-const KEPT_CHARACTERS = 2000;
+export const KEPT_CHARACTERS = 2000;
+/** Cutting well below the limit keeps the prompt's start, and so its cache, the same for many turns. */
+export const KEPT_SHARE = 0.6;
 
 /** Gives up old text files first, then old turns, and last the bulk of the latest turn. */
-export function trimHistory({ session: { data }, checkpoint, instance }: TurnRun): void {
+export function trimHistory(run: TurnRun): void {
+  const { checkpoint, instance } = run;
+  const { data } = run.session;
   const { historyTokens } = instance.limits;
   const before = data.messages.length;
   if (estimateTokens(data.messages) <= historyTokens) return;
-  // Cutting well below the limit keeps the prompt's start, and so its cache, the same for many turns.
-  const room = historyTokens * 0.6;
+  const room = historyTokens * KEPT_SHARE;
   const latestStart = Math.max(0, data.messages.findLastIndex(startsExchange));
 
   /** Cuts these files, in order, until the messages fit. */
@@ -47,6 +51,7 @@ export function trimHistory({ session: { data }, checkpoint, instance }: TurnRun
       textFilesIn(messages).sort((a, b) => b.size - a.size),
     );
   data.messages = newestExchanges(messages, room);
+  keepForSummary(run, messages.slice(0, before - data.messages.length));
   log.info('The history was trimmed to limits.historyTokens', {
     droppedMessages: before - data.messages.length,
   });

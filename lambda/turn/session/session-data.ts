@@ -1,6 +1,7 @@
 import type { EncodedPart, Json } from '../../core/content.ts';
+import type { ToolOutcome } from '../../core/contracts/agent-access.ts';
 import type { MediaBlock, ModelMessage, ModelReply, TextBlock, Usage } from '../../core/contracts/model.ts';
-import type { Wait } from '../../core/errors.ts';
+import type { TurnEnded, Wait } from '../../core/errors.ts';
 import type { ResultState } from '../../core/task-state.ts';
 
 export interface SavedMedia extends Omit<MediaBlock, 'bytes'> {
@@ -13,6 +14,10 @@ export interface SavedMedia extends Omit<MediaBlock, 'bytes'> {
 export interface SavedMessage extends ModelMessage<SavedMedia> {
   /** The model wrote this reply, so it has accepted everything before it. */
   accepted?: true;
+  /** On the messages of an `execute`: the turn that began their exchange. */
+  origin?: string;
+  /** It is that turn's message. */
+  opens?: true;
 }
 
 export interface Outcome {
@@ -21,6 +26,27 @@ export interface Outcome {
   /** The question, or the reason. */
   message?: EncodedPart[];
   usage?: Usage;
+  toolCalls?: ListedCall[];
+}
+
+/** A tool call, for the result of `invoke`. It has no `outcome` until it has ended. */
+export interface ListedCall {
+  id: string;
+  name: string;
+  input: Json;
+  outcome?: ToolOutcome;
+  text?: string;
+}
+
+/** What the model is told of a call, and what `turn.callTool` gives besides. */
+export interface CallResult {
+  isError: boolean;
+  content: (TextBlock | SavedMedia)[];
+  outcome?: ToolOutcome;
+  value?: Json;
+  details?: Json;
+  /** The call failed or rejected its task. */
+  ending?: Pick<Outcome, 'message'> & { state: TurnEnded['state'] };
 }
 
 /** How a tool ended, kept while `afterTool` waits for the caller so that the tool does not run again. */
@@ -72,6 +98,17 @@ export interface Call {
   usage?: Usage;
   /** The durable remote tasks that it waits for, each with its client's name, so that a cancel can reach them. */
   remoteTasks?: Record<string, string>;
+  /** The message that an `execute` sees answers a request for credentials. */
+  isSecret?: boolean;
+  /** The calls that it makes with `turn.callTool`, by id, until its journal has their results. */
+  inner?: Record<string, Call>;
+  /** Only such a call has this and the next three. Its result so far. */
+  result?: CallResult;
+  details?: Json;
+  /** The latest turn whose message it has taken as an answer. */
+  answeredIn?: string;
+  /** It has been left for a fresh invocation once. */
+  deferred?: true;
 }
 
 /** The pieces of users' code that can pause a task: around a model call, and then of a tool call. */
@@ -117,6 +154,8 @@ export interface TurnCheckpoint {
   hooks?: HookState;
   /** The message answers a request for credentials, so no model may see it. */
   isSecret?: true;
+  /** Only where the channel lists them. */
+  toolCalls?: ListedCall[];
   /** For the caller, when the turn ends. */
   notes?: string[];
   /** Set by a call that ends the turn, until the other calls of its step have finished. */
@@ -144,6 +183,10 @@ export interface KeptHooks extends HookState, Omit<KeptCalls, 'calls'> {}
 
 export interface SessionData {
   messages: SavedMessage[];
+  /** Of the turns that have left `messages`. */
+  summary?: string;
+  /** The text of those that it does not cover yet. */
+  unsummarized?: string;
   state: Record<string, Json>;
   /** The latest turn. */
   turn?: TurnCheckpoint;

@@ -17,6 +17,8 @@ export class Scope {
   ended = false;
   /** It must stop for the call's `halt`, and nothing more may start in it. */
   halted = false;
+  /** It is a model call that has yet to write. */
+  opensParagraph = false;
   /** The step's. Undefined for the call itself. */
   readonly key: string | undefined;
   /** This one and those around it, innermost first. */

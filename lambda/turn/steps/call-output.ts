@@ -48,7 +48,9 @@ export class CallOutput {
     return this.#pieces.join('');
   }
 
-  write(text: string, scope: Scope): void {
+  write(given: string, scope: Scope): void {
+    const text = given && scope.opensParagraph && this.length > 0 ? `\n\n${given}` : given;
+    if (given) scope.opensParagraph = false;
     if (this.#heldBack !== undefined) return void (this.#heldBack += text);
     const place = this.#pieces.push(text) - 1;
     for (const step of this.#stepsOf(scope)) step.pieces.push(place);

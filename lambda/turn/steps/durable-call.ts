@@ -6,6 +6,7 @@ import { isPause, misuse, TurnEnded, TurnStopped, TurnWaits, willResume } from '
 import { keyOf } from '../../core/keys.ts';
 import { mayBeIgnored } from '../../core/promises.ts';
 import { log } from '../../telemetry/log.ts';
+import { withTurn } from '../current-turn.ts';
 import { Journal } from '../journal.ts';
 import { Question } from '../pauses.ts';
 import type { Call } from '../session/session-data.ts';
@@ -25,7 +26,10 @@ const PATIENCE_MS = 5000;
 /** A loop that catches every refusal would otherwise spin for ever, and block the process. */
 const MAX_REFUSALS = 1000;
 
-export type JournaledCall = Pick<Call, 'id' | 'origin' | 'asked' | 'usage' | 'remoteTasks'>;
+export type JournaledCall = Pick<
+  Call,
+  'id' | 'origin' | 'asked' | 'usage' | 'remoteTasks' | 'inner' | 'isSecret'
+>;
 
 export interface CallSettings {
   call: JournaledCall;
@@ -105,7 +109,12 @@ export class DurableCall {
     if (this.mayJournal() && this.origin !== run.request.id) await restoreMessage(this, turn);
     activity.root.ended = false;
     const [outcome] = await Promise.allSettled([
-      abandonOnAbort(run.clock, activity.stopped, UNWIND_MS, (async () => work())()),
+      abandonOnAbort(
+        run.clock,
+        activity.stopped,
+        UNWIND_MS,
+        withTurn(turn, async () => work()),
+      ),
     ]);
     activity.root.ended = true;
     activity.recheck();
@@ -126,11 +135,12 @@ export class DurableCall {
     throw halt;
   }
 
-  /** Makes one journaled call. `prepare` checks its arguments, and returns what to do with its entry. */
+  /** Makes one journaled call. `prepare` checks its arguments, and returns what to do with its entry. `which` tells calls of one name apart. */
   journaled<Result>(
     kind: Slot['kind'],
     name: string,
     prepare: (subject: string) => (slot: Slot, scope: Scope) => Promise<Result>,
+    which: string[] = [],
   ): Promise<Result> {
     const result = this.guarded(`turn.${kind}`, async (scope) => {
       if (typeof name !== 'string' || !name || name.length > MAX_NAME_CHARACTERS)
@@ -138,7 +148,7 @@ export class DurableCall {
           new TypeError(`turn.${kind} takes a name first, of 1 to ${MAX_NAME_CHARACTERS} characters.`),
         );
       const work = prepare(`turn.${kind}(${JSON.stringify(name)})`);
-      const slot = { key: this.nextKey('call', name), kind, name, parent: scope.key };
+      const slot = { key: this.nextKey('call', name, ...which), kind, name, parent: scope.key };
       await this.load();
       this.#visit(slot);
       return work(slot, scope);

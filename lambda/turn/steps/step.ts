@@ -1,10 +1,11 @@
-import { SpanStatusCode } from '@opentelemetry/api';
+import { type Span, SpanStatusCode } from '@opentelemetry/api';
 import { abandonOnAbort, sleep } from '../../core/clock.ts';
 import type { StepContext, StepOptions } from '../../core/contracts/steps.ts';
 import { isPause, misuse, TurnEnded, TurnStopped, willResume } from '../../core/errors.ts';
 import { idOf } from '../../core/keys.ts';
 import { type OptionNames, unknownOptionIn } from '../../core/known-options.ts';
 import { errorType } from '../../telemetry/describe-error.ts';
+import { reportUsage, withModelSpan } from '../../telemetry/model-span.ts';
 import { withSpan } from '../../telemetry/spans.ts';
 import { Scope } from './activity.ts';
 import { type DurableCall, UNWIND_MS } from './durable-call.ts';
@@ -12,11 +13,14 @@ import { MAX_RETRIES, MAX_STEP_DEPTH } from './limits.ts';
 import { checkedJson, namedFailure, savedFailure } from './saved-outcome.ts';
 import type { Slot } from './step-log.ts';
 
-const OPTIONS: OptionNames<StepOptions> = { idempotent: true, retries: true };
+const OPTIONS: OptionNames<StepOptions> = { idempotent: true, retries: true, model: true };
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
 
-interface Step extends Required<StepOptions> {
+interface Step extends StepOptions {
+  idempotent: boolean;
+  retries: number;
+  hasOwnSpan: boolean;
   subject: string;
   slot: Slot;
   parent: Scope;
@@ -25,7 +29,9 @@ interface Step extends Required<StepOptions> {
 
 type Ended = { value: unknown } | { thrown: unknown };
 
-function problemWith(work: unknown, { idempotent = false, retries = 0 }: StepOptions): string | undefined {
+function problemWith(work: unknown, options: StepOptions): string | undefined {
+  const { model, idempotent = Boolean(model), retries = 0 } = options;
+  if (model !== undefined && typeof model?.id !== 'string') return 'takes { id, provider } as model';
   if (typeof work !== 'function') return 'takes a function after the name';
   if (typeof idempotent !== 'boolean') return 'takes true or false as idempotent';
   if (!Number.isInteger(retries) || retries < 0 || retries > MAX_RETRIES)
@@ -38,18 +44,34 @@ export function step(
   name: string,
   work: Step['work'],
   options: StepOptions = {},
+  toolCall?: { id: string },
 ): Promise<unknown> {
-  return call.journaled('step', name, (subject) => {
-    const problem = problemWith(work, options);
-    const message = problem ? `${subject} ${problem}.` : unknownOptionIn(subject, options, OPTIONS);
-    if (message) throw misuse(new TypeError(message));
-    if (call.activity.scope.chain.length > MAX_STEP_DEPTH)
-      throw misuse(
-        new RangeError(`${subject} is nested too deeply: steps nest at most ${MAX_STEP_DEPTH} deep.`),
-      );
-    const { idempotent = false, retries = 0 } = options;
-    return (slot, parent) => advance(call, { subject, slot, parent, work, idempotent, retries });
-  });
+  return call.journaled(
+    'step',
+    name,
+    (subject) => {
+      const problem = problemWith(work, options);
+      const message = problem ? `${subject} ${problem}.` : unknownOptionIn(subject, options, OPTIONS);
+      if (message) throw misuse(new TypeError(message));
+      if (call.activity.scope.chain.length > MAX_STEP_DEPTH)
+        throw misuse(
+          new RangeError(`${subject} is nested too deeply: steps nest at most ${MAX_STEP_DEPTH} deep.`),
+        );
+      const { model, idempotent = Boolean(model), retries = 0 } = options;
+      return (slot, parent) =>
+        advance(call, {
+          subject,
+          slot,
+          parent,
+          work,
+          idempotent,
+          retries,
+          model,
+          hasOwnSpan: Boolean(toolCall),
+        });
+    },
+    toolCall && [toolCall.id],
+  );
 }
 
 async function advance(call: DurableCall, step: Step): Promise<unknown> {
@@ -65,7 +87,7 @@ async function advance(call: DurableCall, step: Step): Promise<unknown> {
   return call.deliver(slot, parent);
 }
 
-function stopBetweenSteps(call: DurableCall, parent: Scope): void {
+function stopBetweenSteps(call: DurableCall, { parent, model }: Step): void {
   const { run, activity } = call;
   call.throwIfStopped(parent);
   try {
@@ -73,36 +95,49 @@ function stopBetweenSteps(call: DurableCall, parent: Scope): void {
     // A rerun that has yet to save anything goes on, or it could be handed over for ever.
     if (call.resumable && (run.session.advanced || !run.isRerun) && run.channel.timeIsShort())
       throw new TurnStopped('handover');
+    if (model) run.budget.takeStep();
   } catch (error) {
     throw activity.haltWith(error as Error, parent);
   }
 }
 
+function inSpanOf(
+  { run }: DurableCall,
+  { slot, model, hasOwnSpan }: Step,
+  work: (span?: Span) => Promise<Ended>,
+): Promise<Ended> {
+  const attributes = { 'a2a.step.name': slot.name };
+  if (model)
+    return withModelSpan(model, { ...attributes, 'gen_ai.conversation.id': run.request.contextId }, work);
+  return hasOwnSpan ? work() : withSpan(`step ${slot.name}`, { attributes }, work);
+}
+
 async function runAndSave(call: DurableCall, step: Step): Promise<{ thrown: unknown }> {
   const { journal, output } = call;
   const { subject, slot, parent } = step;
-  stopBetweenSteps(call, parent);
+  stopBetweenSteps(call, step);
   if (!call.log.entries.has(slot.key)) output.passQuestion(parent);
   await journal.start([slot], step.idempotent);
   if (call.signal.aborted) await leaveOpen(call, slot, call.signal.reason);
 
   const attempts: Scope[] = [];
-  const ended = await withSpan(
-    `step ${slot.name}`,
-    { attributes: { 'a2a.step.name': slot.name } },
-    async (span) => {
-      let last = await runWithRetries(call, step, attempts);
-      try {
-        if ('value' in last) last = { value: checkedJson(`The result of ${subject}`, last.value) };
-      } catch (thrown) {
-        last = { thrown };
-      }
-      span.setAttribute('a2a.step.attempts', attempts.length);
-      if ('thrown' in last)
-        span.setAttribute('error.type', errorType(last.thrown)).setStatus({ code: SpanStatusCode.ERROR });
-      return last;
-    },
-  );
+  const ended = await inSpanOf(call, step, async (span) => {
+    let last = await runWithRetries(call, step, attempts);
+    try {
+      if ('value' in last) last = { value: checkedJson(`The result of ${subject}`, last.value) };
+    } catch (thrown) {
+      last = { thrown };
+    }
+    span?.setAttribute('a2a.step.attempts', attempts.length);
+    if ('thrown' in last)
+      span?.setAttribute('error.type', errorType(last.thrown)).setStatus({ code: SpanStatusCode.ERROR });
+    if (step.model && span) {
+      const { used } = output.givenBy(attempts);
+      if (used) reportUsage(span, used.usage);
+      if ('thrown' in last) output.withdraw(attempts.at(-1)!);
+    }
+    return last;
+  });
   const outcome = 'value' in ended ? (ended as { value: never }) : savedFailure(ended.thrown);
   await journal.end(slot, { ...outcome, ...output.givenBy(attempts) });
   call.run.noteAdvance();
@@ -123,6 +158,7 @@ async function runWithRetries(call: DurableCall, step: Step, attempts: Scope[]):
   for (;;) {
     // A new scope counts names afresh, so that a retry finds the steps that the last attempt finished.
     const scope = new Scope(slot.key, parent, idempotent);
+    scope.opensParagraph = Boolean(step.model);
     attempts.push(scope);
     const running = activity.within(async () => step.work(context), scope);
     const ended: Ended = await abandonOnAbort(run.clock, activity.stopped, UNWIND_MS, running).then(

@@ -1,14 +1,11 @@
 // The journal of a step's tool calls. A call's state is in the turn's checkpoint, and its result in the history.
-import type { ToolResultBlock } from '../../../core/contracts/model.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../../core/limits.ts';
 import { shorten } from '../../../core/text.ts';
 import { textBlock, UNKNOWN_OUTCOME } from '../../../models/history.ts';
 import { Journal } from '../../../turn/journal.ts';
-import type { Call, SavedMedia } from '../../../turn/session/session-data.ts';
+import type { Call, CallResult } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
-
-/** What the model is told of a call. */
-export type CallResult = Pick<ToolResultBlock<SavedMedia>, 'isError' | 'content'>;
+import { listCall } from './listed-calls.ts';
 
 export function callResult(text: string, isError: boolean, shown: CallResult['content'] = []): CallResult {
   return {
@@ -17,14 +14,18 @@ export function callResult(text: string, isError: boolean, shown: CallResult['co
   };
 }
 
-function resultBlockOf({ session }: TurnRun, { blockId }: Call): CallResult | undefined {
-  const blocks = session.data.messages.at(-1)?.content ?? [];
+function resultBlockOf({ session }: TurnRun, { blockId, result }: Call): CallResult | undefined {
+  // Each call of `turn.callTool` has a message of its own, and an id that no other has.
+  const { messages } = session.data;
+  const blocks = (result ? messages : messages.slice(-1)).flatMap(({ content }) => content);
   return blocks.filter((block) => block.type === 'tool-result').find(({ id }) => id === blockId);
 }
 
 /** A result stands in the history from the start and is rewritten as the call advances, so any save is valid. */
 export function setResult(run: TurnRun, call: Call, result: CallResult): void {
-  Object.assign(resultBlockOf(run, call) ?? {}, result);
+  Object.assign(resultBlockOf(run, call) ?? {}, { isError: result.isError, content: result.content });
+  if (call.result) call.result = result;
+  listCall(run, call, result);
 }
 
 /** For a call that ends with no effect to record, which can wait for the next save. */

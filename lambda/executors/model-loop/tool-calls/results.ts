@@ -1,24 +1,23 @@
 // What the model is told of a tool call.
+import type { ToolOutcome } from '../../../core/contracts/agent-access.ts';
 import { waitingNote } from '../../../turn/pauses.ts';
-import type { Call } from '../../../turn/session/session-data.ts';
+import type { Call, CallResult } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
-import { callResult, type CallResult, setResult } from './call-journal.ts';
+import { callResult, setResult } from './call-journal.ts';
 
 export const NOT_RUN = 'This call was not run.';
 
 export const STILL_WAITING =
   'This call has started, and is waiting. Unless the caller cancels that task, it goes on by itself, and its request is answered then. Repeat it only if the caller asks.';
 
-export function failedResult(reason: string): CallResult {
-  return callResult(reason.trim() || 'The tool failed.', true);
+export function failedResult(reason: string, outcome: ToolOutcome): CallResult {
+  return { ...callResult(reason.trim() || 'The tool failed.', true), outcome };
 }
 
 /** For a tool that succeeded. An error would invite the model to call it again. */
 export function withheldResult(reason: string): CallResult {
-  return callResult(
-    `The call ran and succeeded, so do not repeat it. Its output is withheld: ${reason}`,
-    false,
-  );
+  const text = `The call ran and succeeded, so do not repeat it. Its output is withheld: ${reason}`;
+  return { ...callResult(text, false), outcome: 'succeeded' };
 }
 
 export function noteWaiting(run: TurnRun, call: Call): void {

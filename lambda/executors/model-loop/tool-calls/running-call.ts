@@ -1,7 +1,7 @@
 // One call, from `beforeTool` to `afterTool`. Once its tool has succeeded, nothing makes it look failed or run again.
 import { type Span, SpanStatusCode } from '@opentelemetry/api';
 import { abandonOnAbort, onAbort } from '../../../core/clock.ts';
-import { checkParts, type Part } from '../../../core/content.ts';
+import { checkParts, type Json, type Part } from '../../../core/content.ts';
 import type { Tool } from '../../../core/contracts/tool.ts';
 import type { Turn } from '../../../core/contracts/turn.ts';
 import {
@@ -19,23 +19,36 @@ import { log } from '../../../telemetry/log.ts';
 import { withSpan } from '../../../telemetry/spans.ts';
 import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
 import { isCallResumedAt } from '../../../turn/pauses.ts';
-import type { Call, HeldResult, Stage } from '../../../turn/session/session-data.ts';
+import type { Call, CallResult, HeldResult, Stage } from '../../../turn/session/session-data.ts';
 import { internalsOf } from '../../../turn/turn-internals.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
 import { FINAL_ANSWER } from '../loop-tool-names.ts';
 import { saveContent } from '../save-content.ts';
-import { callJournal, callResult, type CallResult } from './call-journal.ts';
+import { callJournal, callResult } from './call-journal.ts';
 import { inputOf, isKeptInput, jsonOf, jsonText } from './input.ts';
 import { failedResult, messageOf, withheldResult } from './results.ts';
 import { endTask, pause, settleThrown, startWaiting, throwIfRunStops } from './settle.ts';
 
 type Ended = { result: unknown } | { error: unknown };
 
+/** Of a call that `turn.callTool` makes. */
+export interface InnerCall {
+  /** That of the calling code, which may have a time limit of its own. */
+  signal: AbortSignal;
+  details(): Json | undefined;
+}
+
 export function secondsFor({ instance }: TurnRun, tool: Tool): number {
   return tool.timeoutSeconds ?? instance.limits.toolSeconds;
 }
 
-export async function runCall(run: TurnRun, call: Call, tool: Tool, input: unknown): Promise<void> {
+export async function runCall(
+  run: TurnRun,
+  call: Call,
+  tool: Tool,
+  input: unknown,
+  inner?: InnerCall,
+): Promise<void> {
   const attributes = {
     'gen_ai.operation.name': 'execute_tool',
     'gen_ai.tool.name': tool.name,
@@ -44,7 +57,7 @@ export async function runCall(run: TurnRun, call: Call, tool: Tool, input: unkno
     'gen_ai.tool.call.id': call.id,
   };
   const result = await withSpan(`execute_tool ${tool.name}`, { attributes }, (span) =>
-    new RunningCall(run, call, tool, input, span).finish(),
+    new RunningCall(run, call, tool, input, span, inner).finish(),
   );
   await (result ? callJournal(run).end(call, result) : run.session.save());
   run.noteAdvance();
@@ -55,13 +68,15 @@ class RunningCall {
   readonly #call: Call;
   readonly #tool: Tool;
   readonly #span: Span;
+  readonly #inner: InnerCall | undefined;
   readonly #stop = new AbortController();
   readonly #shown: Part[] = [];
   readonly #turn: Turn;
   #input: unknown;
   #stage: Stage = 'beforeTool';
 
-  constructor(run: TurnRun, call: Call, tool: Tool, input: unknown, span: Span) {
+  constructor(run: TurnRun, call: Call, tool: Tool, input: unknown, span: Span, inner?: InnerCall) {
+    this.#inner = inner;
     this.#run = run;
     this.#call = call;
     this.#tool = tool;
@@ -82,7 +97,7 @@ class RunningCall {
   /** Resolves to nothing if the call is paused or waits. */
   async finish(): Promise<CallResult | void> {
     const [run, call] = [this.#run, this.#call];
-    const unlisten = onAbort(run.signal, (reason) => this.#stop.abort(reason));
+    const unlisten = onAbort(this.#inner?.signal ?? run.signal, (reason) => this.#stop.abort(reason));
     try {
       let ended: Ended;
       try {
@@ -119,6 +134,7 @@ class RunningCall {
     try {
       const result = await heedEnding(turn, () => tool.run(this.#input, turn));
       internalsOf(turn).call.warnOfLeftovers();
+      if (this.#inner) call.details = unlessUnreadable(() => this.#inner?.details());
       return { result };
     } catch (error) {
       if (isControlFlow(error) || turn.signal.aborted) throw error;
@@ -132,7 +148,15 @@ class RunningCall {
       const seen = await this.#afterTool(ended);
       if ('error' in seen) throw seen.error;
       const text = typeof seen.result === 'string' ? seen.result : (jsonText(seen.result) ?? '');
-      return callResult(text, false, await this.#saveShown());
+      const result: CallResult = {
+        ...callResult(text, false, await this.#saveShown()),
+        outcome: 'succeeded',
+      };
+      if (!this.#inner) return result;
+      const { details } = call;
+      delete call.details;
+      const value = seen.result === undefined ? undefined : jsonOf(seen.result);
+      return { ...result, value, details: seen === ended ? details : undefined };
     } catch (error) {
       throwIfRunStops(run, error);
       if (isPause(error)) {
@@ -142,12 +166,13 @@ class RunningCall {
         return pause(run, call, 'afterTool', error);
       }
       this.#markSpan(error);
-      const reason = error instanceof TurnEnded ? endTask(run, error) : messageOf(error);
+      const tell = (reason: string): CallResult =>
+        'error' in ended ? failedResult(reason, 'failed') : withheldResult(reason);
+      if (error instanceof TurnEnded) return endTask(run, call, error, tell);
       const what =
         'error' in ended ? 'A tool call failed' : 'A tool call succeeded but its output is withheld';
-      if (!(error instanceof TurnEnded))
-        log.warn(`${what}, and the model was told`, { tool: call.name, error });
-      return 'error' in ended ? failedResult(reason) : withheldResult(reason);
+      log.warn(`${what}, and the model was told`, { tool: call.name, error });
+      return tell(messageOf(error));
     }
   }
 
@@ -194,6 +219,16 @@ class RunningCall {
   #markSpan(error: unknown): void {
     if (error instanceof TurnEnded && error.state !== 'failed') return;
     this.#span.setAttribute('error.type', errorType(error)).setStatus({ code: SpanStatusCode.ERROR });
+  }
+}
+
+/** The tool has succeeded, and must not look failed. */
+function unlessUnreadable(read: () => Json | undefined): Json | undefined {
+  try {
+    return read();
+  } catch (error) {
+    log.warn("A tool call's details are not JSON, and were left out", { error });
+    return undefined;
   }
 }
 

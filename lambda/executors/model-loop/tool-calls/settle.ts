@@ -1,14 +1,14 @@
 // Calls that end with nothing from their tool: never run, cut short, or stopped by a pause or the task's end.
 import { copyJson, encodePart } from '../../../core/content.ts';
-import type { ToolOutcome } from '../../../core/contracts/behavior.ts';
+import type { ToolOutcome } from '../../../core/contracts/agent-access.ts';
 import { isPause, TurnEnded, TurnStopped, type TurnWaits, willResume } from '../../../core/errors.ts';
 import { log } from '../../../telemetry/log.ts';
 import { createTurn } from '../../../turn/create-turn.ts';
 import { keptInput, pauseCall } from '../../../turn/pauses.ts';
-import type { Call, Stage } from '../../../turn/session/session-data.ts';
+import type { Call, CallResult, Stage } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
 import { inTime } from '../../../turn/user-code.ts';
-import { callResult, type CallResult, setResult } from './call-journal.ts';
+import { callResult, setResult } from './call-journal.ts';
 import { keepInput } from './input.ts';
 import { failedResult, messageOf, noteWaiting, STILL_WAITING } from './results.ts';
 
@@ -34,12 +34,18 @@ export async function startWaiting(run: TurnRun, call: Call, { wait }: TurnWaits
   await keepInput(call);
 }
 
-/** The task ends once the other calls of this step have. Returns what the model is told. */
-export function endTask({ checkpoint }: TurnRun, { state, parts }: TurnEnded): string {
-  // A refusal overrules an answer that was given in the same step.
-  if (!checkpoint.ending || checkpoint.ending.state === 'completed')
-    checkpoint.ending = { state, answer: [], message: parts.map(encodePart) };
-  return `This call ended the task as ${state}.`;
+/** The task ends once the other calls of this step have. `tell` is given what the model is told. */
+export async function endTask(
+  { checkpoint }: TurnRun,
+  call: Call,
+  { state, parts }: TurnEnded,
+  tell: (reason: string) => CallResult | Promise<CallResult>,
+): Promise<CallResult> {
+  const ending = { state, answer: [], message: parts.map(encodePart) };
+  // A refusal overrules an answer that was given in the same step. `turn.callTool` throws it instead.
+  if (!call.result && (!checkpoint.ending || checkpoint.ending.state === 'completed'))
+    checkpoint.ending = ending;
+  return { ...(await tell(`This call ended the task as ${state}.`)), ending };
 }
 
 /** For what was thrown before the tool had returned. Resolves to nothing if the call is paused. */
@@ -52,7 +58,8 @@ export async function settleThrown(
   throwIfRunStops(run, thrown);
   if (isPause(thrown)) return pause(run, call, stage, thrown);
   const outcome = stage !== 'run' ? 'not-run' : thrown instanceof TurnStopped ? 'timed-out' : 'failed';
-  if (thrown instanceof TurnEnded) return settleFailed(run, call, outcome, new Error(endTask(run, thrown)));
+  if (thrown instanceof TurnEnded)
+    return endTask(run, call, thrown, (reason) => settleFailed(run, call, outcome, new Error(reason)));
   log.warn('A tool call failed, and the model was told', { tool: call.name, outcome, error: thrown });
   return settleFailed(run, call, outcome, thrown);
 }
@@ -79,5 +86,5 @@ export async function settleFailed(
       error: thrown,
     });
   }
-  return failedResult(messageOf(error));
+  return failedResult(messageOf(error), outcome);
 }

@@ -1,19 +1,21 @@
 import { copyJson } from '../../../core/content.ts';
-import type { ToolOutcome } from '../../../core/contracts/behavior.ts';
+import type { ToolOutcome } from '../../../core/contracts/agent-access.ts';
 import type { Tool } from '../../../core/contracts/tool.ts';
 import { isControlFlow, TurnStopped } from '../../../core/errors.ts';
 import { LONGEST_CALL_SECONDS, MAX_CALLS_PER_STEP } from '../../../core/limits.ts';
 import { allEnded } from '../../../core/promises.ts';
 import { UNKNOWN_OUTCOME } from '../../../models/history.ts';
 import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
-import { keptInput, pauseForApproval } from '../../../turn/pauses.ts';
-import type { Call } from '../../../turn/session/session-data.ts';
+import { approvalIn, keptInput, pauseForApproval, resumeCall } from '../../../turn/pauses.ts';
+import type { Call, CallResult } from '../../../turn/session/session-data.ts';
 import type { TurnRun } from '../../../turn/turn-run.ts';
-import { callJournal, type CallResult, endWithoutRunning } from './call-journal.ts';
+import { callJournal, endWithoutRunning } from './call-journal.ts';
 import { inputOf } from './input.ts';
 import { noteWaiting, withheldResult } from './results.ts';
 import { runCall, secondsFor } from './running-call.ts';
 import { settleFailed, settleThrown } from './settle.ts';
+
+const DECLINED = 'Not run: the caller declined this call.';
 
 interface Ready {
   call: Call;
@@ -22,7 +24,11 @@ interface Ready {
 }
 
 /** Resolves to a result if the call ends without running, and to nothing if it has ended or is paused. */
-async function prepare(run: TurnRun, call: Call, tool: Tool | undefined): Promise<Ready | CallResult | void> {
+export async function prepare(
+  run: TurnRun,
+  call: Call,
+  tool: Tool | undefined,
+): Promise<Ready | CallResult | void> {
   const fail = (outcome: ToolOutcome, reason: string): Promise<CallResult> =>
     settleFailed(run, call, outcome, new Error(reason));
   // The tool of a held call has ended, and only its hook runs again.
@@ -58,16 +64,31 @@ async function needsApproval(run: TurnRun, { call, tool, input }: Ready): Promis
   return heedEnding(turn, () => rule.call(tool, input, turn));
 }
 
-/** Once for each step, so that a call too long for any invocation still starts. */
-function handOverIfTooLong(run: TurnRun, ready: Ready[]): void {
+/** Applies the turn's message to a paused call. It stays paused if that decides nothing about its approval. */
+export async function applyAnswer(run: TurnRun, call: Call): Promise<void> {
+  const isApproval = call.pause?.kind === 'approval';
+  const approved = isApproval ? approvalIn(run.request, call) : true;
+  if (approved === undefined) return noteWaiting(run, call);
+  if (isApproval) delete call.pause;
+  else resumeCall(call, run.request.id);
+  if (approved) Object.assign(call, { status: 'new' }, isApproval && { approved });
+  else endWithoutRunning(run, call, await settleFailed(run, call, 'not-run', new Error(DECLINED)));
+}
+
+/** Whether a fresh invocation has more room for these calls. */
+export function isTooLongForNow(run: TurnRun, ready: Ready[]): boolean {
   const seconds = ready.map(({ tool }) => {
     const limit = secondsFor(run, tool);
     // Such a call is made to go on in the next invocation.
     return tool.idempotent && limit > LONGEST_CALL_SECONDS ? 0 : limit;
   });
-  const { checkpoint, channel } = run;
-  if (checkpoint.deferredStep === checkpoint.steps || !channel.fitsBetterLater(Math.max(...seconds) * 1000))
-    return;
+  return run.channel.fitsBetterLater(Math.max(...seconds) * 1000);
+}
+
+/** Once for each step, so that a call too long for any invocation still starts. */
+function handOverIfTooLong(run: TurnRun, ready: Ready[]): void {
+  const { checkpoint } = run;
+  if (checkpoint.deferredStep === checkpoint.steps || !isTooLongForNow(run, ready)) return;
   checkpoint.deferredStep = checkpoint.steps;
   throw new TurnStopped('handover');
 }

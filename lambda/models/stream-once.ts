@@ -1,0 +1,34 @@
+import { ModelError, type ModelReply, type ModelRequest } from '../core/contracts/model.ts';
+import { reportUsage, withModelSpan } from '../telemetry/model-span.ts';
+import type { TurnRun } from '../turn/turn-run.ts';
+
+/** One attempt at a model call, in its span, and counted against the turn's tokens. */
+export function streamOnce(
+  run: TurnRun,
+  request: ModelRequest,
+  onText: (text: string) => void,
+): Promise<ModelReply> {
+  const { model } = run.instance;
+  const attributes = { 'gen_ai.request.stream': true, 'gen_ai.conversation.id': run.request.contextId };
+  return withModelSpan(model, attributes, async (span) => {
+    let reply: ModelReply | undefined;
+    let firstChunkMs: number | undefined;
+    const startedAt = run.clock.now();
+    for await (const event of model.stream(request)) {
+      run.signal.throwIfAborted();
+      firstChunkMs ??= run.clock.now() - startedAt;
+      if (event.type === 'reply') reply = event.reply;
+      else if (event.text) onText(event.text);
+    }
+    if (!reply) throw new ModelError('transient', "The model's reply ended early.");
+    run.budget.spend(reply.usage);
+    reportUsage(span, reply.usage);
+    span.setAttributes({
+      'gen_ai.response.time_to_first_chunk': (firstChunkMs ?? 0) / 1000,
+      'gen_ai.response.finish_reasons': [reply.stopReason],
+    });
+    if (reply.stopReason === 'context-full')
+      throw new ModelError('too-long', "The conversation fills the model's window.");
+    return reply;
+  });
+}
