@@ -1,0 +1,121 @@
+// A model whose every call is a step. The SDK gets the stream as it comes, up to the first tool call. The rest waits
+// until the reply is saved, so that no tool runs for a reply that a crash could lose.
+import { type LanguageModel, type LanguageModelMiddleware, gateway, wrapLanguageModel } from 'ai';
+import type { Usage } from 'a2a-cdk/runtime';
+import type { Bridge } from '../shared/bridge.ts';
+import { toUsage } from './model-usage.ts';
+import type { FilePart } from './model-files.ts';
+
+type WrapStream = NonNullable<LanguageModelMiddleware['wrapStream']>;
+type StreamResult = Awaited<ReturnType<WrapStream>>;
+type StreamPart = StreamResult['stream'] extends ReadableStream<infer Part> ? Part : never;
+type Prompt = Parameters<WrapStream>[0]['params']['prompt'];
+
+export interface ModelJournal {
+  bridge: Bridge;
+  /** Whether the model's text is the answer as it stands. */
+  streams: boolean;
+  /** What the agent's own tools showed, by call. */
+  shown: Map<string, FilePart[]>;
+}
+
+/** Adds the part in the form that is saved: as JSON, with the pieces of one text joined. */
+function keep(parts: StreamPart[], part: StreamPart): void {
+  if (part.type === 'raw' || part.type === 'ping') return;
+  const last = parts.at(-1);
+  const continues = last?.type === part.type && 'delta' in last && 'delta' in part && last.id === part.id;
+  if (continues && !last.providerMetadata && !part.providerMetadata) last.delta += part.delta;
+  else if (
+    'mediaType' in part &&
+    'data' in part &&
+    part.data.type === 'data' &&
+    typeof part.data.data !== 'string'
+  )
+    parts.push({ ...part, data: { type: 'data', data: Buffer.from(part.data.data).toString('base64') } });
+  else parts.push({ ...part });
+}
+
+function revived(part: StreamPart): StreamPart {
+  if (part.type === 'response-metadata' && part.timestamp)
+    return { ...part, timestamp: new Date(part.timestamp) };
+  if ((part.type === 'file' || part.type === 'reasoning-file') && part.data.type === 'url')
+    return { ...part, data: { type: 'url', url: new URL(part.data.url) } };
+  return part;
+}
+
+function journaledStream(
+  { bridge, streams }: ModelJournal,
+  { doStream, model }: Parameters<WrapStream>[0],
+): Promise<StreamResult> {
+  const opened = Promise.withResolvers<StreamResult>();
+  const { readable, writable } = new TransformStream<StreamPart, StreamPart>();
+  const writer = writable.getWriter();
+  // The SDK stops reading when it is aborted.
+  const send = (part: StreamPart): void => void writer.write(part).catch(() => {});
+  let held: StreamPart[] | undefined;
+
+  const run = async (write: (text: string) => void): Promise<{ reply: StreamPart[]; usage?: Usage }> => {
+    const result = await doStream();
+    held = [];
+    opened.resolve({ ...result, stream: readable });
+    const reply: StreamPart[] = [];
+    for await (const part of result.stream) {
+      if (part.type === 'error') throw part.error;
+      if (part.type === 'text-delta' && streams) write(part.delta);
+      if (held.length > 0 || part.type === 'tool-call' || part.type === 'finish') held.push(part);
+      else send(part);
+      keep(reply, part);
+    }
+    const finish = reply.findLast((part) => part.type === 'finish');
+    if (!finish || finish.finishReason.unified === 'error') throw new Error("The model's reply ended early.");
+    const { inputTokens, outputTokens } = finish.usage;
+    const isCounted = (inputTokens.total ?? outputTokens.total) !== undefined;
+    return { reply, usage: isCounted ? toUsage(finish.usage) : undefined };
+  };
+
+  void bridge
+    .callModel({ model: { id: model.modelId, provider: model.provider }, run: run as never })
+    .then(
+      (reply) => {
+        opened.resolve({ stream: readable });
+        (held ?? (reply as StreamPart[]).map(revived)).forEach(send);
+      },
+      (error: unknown) => (held ? send({ type: 'error', error }) : opened.reject(error)),
+    )
+    .then(() => writer.close())
+    .catch(() => {});
+  return opened.promise;
+}
+
+/** Files follow their results in a user's message. Inside a result, some providers send their base64 as text. */
+function withShown(prompt: Prompt, shown: ModelJournal['shown']): Prompt {
+  return prompt.flatMap((message, index): Prompt => {
+    if (message.role !== 'tool' || prompt[index + 1]?.role === 'tool') return [message];
+    const results = prompt.slice(
+      prompt.findLastIndex(({ role }, at) => at < index && role !== 'tool') + 1,
+      index + 1,
+    );
+    const content = results
+      .flatMap((each) => (each.role === 'tool' ? each.content : []))
+      .flatMap((part) => (part.type === 'tool-result' && shown.get(part.toolCallId)) || []);
+    return content.length > 0 ? [message, { role: 'user', content }] : [message];
+  });
+}
+
+const journaled = new WeakSet<object>();
+
+export function journaledModel(given: LanguageModel, journal: ModelJournal): LanguageModel {
+  const model =
+    typeof given === 'string' ? (globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway).languageModel(given) : given;
+  if (journaled.has(model)) return model;
+  const wrapped = wrapLanguageModel({
+    model,
+    middleware: {
+      transformParams: async ({ params }) =>
+        journal.shown.size > 0 ? { ...params, prompt: withShown(params.prompt, journal.shown) } : params,
+      wrapStream: (options) => journaledStream(journal, options),
+    },
+  });
+  journaled.add(wrapped);
+  return wrapped;
+}

@@ -1,0 +1,191 @@
+// What every adapter does: it makes the framework's model calls and tool calls steps of the turn. After a crash or a
+// pause the framework starts over, and each call that had ended gives its saved outcome.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import {
+  currentTurn,
+  type Model,
+  type ModelMessage,
+  type Schema,
+  type ToolResult,
+  type Turn,
+  type Usage,
+} from 'a2a-cdk/runtime';
+import type { AdapterOptions } from './options.ts';
+import { isTooLong } from './too-long.ts';
+import { warnOnce } from './warn.ts';
+
+export interface ModelCall<Reply> {
+  model: Pick<Model, 'id' | 'provider'>;
+  /** Tells apart calls whose order can change from run to run, as in parallel branches. */
+  key?: string;
+  /** Calls the model. `reply` must be JSON, and is all that a rerun gets. `write` streams text to the caller. */
+  run(write: (text: string) => void): Promise<{ reply: Reply; usage: Usage | undefined }>;
+}
+
+export interface ToolCall {
+  name: string;
+  /** The model's id for the call, or anything else that is the same on every run. */
+  id?: string;
+  input: unknown;
+  /** Runs the framework's tool. Without it, the agent's own tool of that name runs. */
+  run?: (turn: Turn) => unknown;
+  /** JSON that only the framework needs. Asked once `run` has returned. */
+  details?: () => unknown;
+}
+
+/** The framework has checked the input already. */
+const ANY_INPUT: Schema = {
+  '~standard': {
+    version: 1,
+    vendor: 'a2a-cdk',
+    validate: (value) => ({ value }),
+    jsonSchema: { input: () => ({ type: 'object' }), output: () => ({ type: 'object' }) },
+  },
+};
+const CHARACTERS_PER_TOKEN = 4;
+const MAX_HALVINGS = 4;
+
+export class Bridge {
+  readonly turn: Turn;
+  /** Give it to the framework. Each would otherwise hand a pause to its model as a tool's error, and go on. */
+  readonly signal: AbortSignal;
+  readonly #options: AdapterOptions;
+  readonly #maxTokens: number;
+  readonly #stop = new AbortController();
+  readonly #running = new Set<Promise<unknown>>();
+  #historyTokens = 0;
+  #hasAdvanced = false;
+  #wasTooLong = false;
+  /** Resolves when the model calls that have begun to write have ended. */
+  #floor: Promise<void> = Promise.resolve();
+
+  private constructor(turn: Turn, options: AdapterOptions, maxTokens: number) {
+    this.turn = turn;
+    this.#options = options;
+    this.#maxTokens = maxTokens;
+    this.signal = AbortSignal.any([turn.signal, this.#stop.signal]);
+  }
+
+  /** Runs the framework. If its first model call is refused for its size, `work` runs again with less history. */
+  static async run<Result>(
+    turn: Turn,
+    options: AdapterOptions,
+    work: (bridge: Bridge) => Promise<Result>,
+  ): Promise<Result> {
+    for (let maxTokens = Infinity, halvings = 0; ; halvings++) {
+      const bridge = new Bridge(turn, options, maxTokens);
+      const [ended] = await Promise.allSettled([work(bridge)]);
+      while (bridge.#running.size > 0) await Promise.allSettled(bridge.#running);
+      bridge.signal.throwIfAborted();
+      if (ended.status === 'fulfilled') return ended.value;
+      if (!bridge.#wasTooLong) throw ended.reason;
+      warnOnce("A request did not fit the model's window. Set limits.historyTokens well below that.");
+      if (bridge.#hasAdvanced || bridge.#historyTokens === 0)
+        turn.fail("The request does not fit the model's context window.");
+      maxTokens = halvings < MAX_HALVINGS ? bridge.#historyTokens / 2 : 0;
+    }
+  }
+
+  /** The context's earlier turns, as far as the model takes them. */
+  async history(): Promise<ModelMessage[]> {
+    if (this.#maxTokens === 0) return [];
+    const messages = await this.turn.history({ maxTokens: this.#maxTokens });
+    const text = JSON.stringify(messages, (key, value: unknown) =>
+      key === 'bytes' && value instanceof Uint8Array ? '' : value,
+    );
+    this.#historyTokens = messages.length > 0 ? text.length / CHARACTERS_PER_TOKEN : 0;
+    return messages;
+  }
+
+  /** Rejects with the model's own error, which the framework may retry. Inside a tool, it writes nothing. */
+  callModel<Reply>({ model, key = '', ...call }: ModelCall<Reply>): Promise<Reply> {
+    const turn = currentTurn();
+    const name = `model ${key} ${model.id}`.slice(0, 256);
+    let failure: { error: unknown } | undefined;
+    const attempt = async (): Promise<Reply> => {
+      try {
+        const { reply, usage } = await this.#withFloor(turn, (write) => call.run(write));
+        if (usage) turn.addUsage(usage);
+        else warnOnce(`The model ${model.id} reports no usage, so limits.tokens does not hold for it.`);
+        return reply;
+      } catch (error) {
+        failure = { error };
+        // The journal keeps only this mark, so that a rerun can pass over the attempt.
+        throw Object.assign(new Error(), { name: (error as Error)?.name, isModelFailure: true });
+      }
+    };
+    return this.#track(async () => {
+      for (;;) {
+        try {
+          const reply = await turn.step(name, attempt, { model });
+          this.#hasAdvanced = true;
+          this.#wasTooLong = false;
+          return reply;
+        } catch (error) {
+          if (!(error as { isModelFailure?: boolean })?.isModelFailure) throw this.stopWith(error, turn);
+          if (!failure) continue;
+          this.#wasTooLong = isTooLong(failure.error);
+          throw failure.error;
+        }
+      }
+    });
+  }
+
+  /** Rejects only when the turn must stop. */
+  callTool({ name, id, input, run, details }: ToolCall): Promise<ToolResult> {
+    const turn = currentTurn();
+    const idempotent = this.#options.idempotent?.includes(name);
+    const tool = run && {
+      name,
+      description: '',
+      input: ANY_INPUT,
+      idempotent,
+      run: (_: unknown, own: Turn) => run(own),
+    };
+    this.#hasAdvanced = true;
+    return this.guard(() => turn.callTool(tool ?? name, input, { id, details }));
+  }
+
+  /** For a call of the turn from inside the framework, which would swallow a pause. */
+  guard<Result>(work: () => Promise<Result>): Promise<Result> {
+    const turn = currentTurn();
+    return this.#track(() => work().catch((error: unknown) => Promise.reject(this.stopWith(error, turn))));
+  }
+
+  /** Stops the framework, and has `run` throw this. What stops a tool's own turn is for that tool's call to settle. */
+  stopWith(error: unknown, turn = this.turn): unknown {
+    if (turn === this.turn) this.#stop.abort(error);
+    return error;
+  }
+
+  #track<Result>(work: () => Promise<Result>): Promise<Result> {
+    const running = work();
+    this.#running.add(running);
+    void Promise.allSettled([running]).then(() => this.#running.delete(running));
+    return running;
+  }
+
+  /** One model call streams at a time. The text of one beside it follows, whole. */
+  async #withFloor<Result>(
+    turn: Turn,
+    work: (write: (text: string) => void) => Promise<Result>,
+  ): Promise<Result> {
+    if (turn !== this.turn) return work(() => {});
+    // Text belongs to the step that writes it, wherever the framework calls from.
+    const inStep = AsyncLocalStorage.snapshot();
+    const ended = Promise.withResolvers<void>();
+    let written: Promise<void> | undefined;
+    const write = (text: string): void => {
+      if (!text) return;
+      if (!written) [written, this.#floor] = [this.#floor, this.#floor.then(() => ended.promise)];
+      written = written.then(() => inStep(() => turn.write(text)));
+      written.catch((error: unknown) => this.stopWith(error));
+    };
+    try {
+      return await work(write);
+    } finally {
+      await Promise.allSettled([written]);
+      ended.resolve();
+    }
+  }
+}
