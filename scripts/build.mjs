@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, cpSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
+import { writeAdapterEntries } from './build/adapter-entries.mjs';
 import { bundlePackages } from './build/bundle-packages.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -27,6 +28,7 @@ buildSync({
 });
 
 await bundlePackages();
+await writeAdapterEntries();
 
 // The Jest that `cdk init` sets up cannot load ES modules, so the constructs ship as CommonJS too.
 buildSync({

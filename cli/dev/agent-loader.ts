@@ -57,6 +57,7 @@ export class AgentLoader {
         throw new CliError(`${name} does not build.\n${details.join('').trimEnd()}`);
       },
     );
+    for (const warning of survey.warnings) console.error(warning);
     forgetPackages(survey.unbundled);
 
     // Node looks a package up from the bundle, and the data folder may be outside the project.

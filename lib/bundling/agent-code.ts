@@ -167,6 +167,7 @@ function linker(survey: Survey, destination: Destination, order: LoadOrder): esb
   ): Promise<esbuild.OnResolveResult | undefined> {
     const isLazy = args.kind === 'dynamic-import';
     if (imported.type === 'absent') return { external: true };
+    if (imported.type === 'adapter' || imported.type === 'refused') return resolvedAsBundled(imported);
 
     const { file } = imported;
     // A package that ships as a folder must meet the same copy as the code that imports it.

@@ -101,7 +101,10 @@ async function buildAndWrite({ entry, folder, settings, cpu }: BundleRequest): P
   for (const [name, contents] of written) writeFileSync(pathFor(name), contents);
   for (const [name, source] of copied) copyFileSync(source, pathFor(name));
   for (const [name, source] of given) cpSync(source, pathFor(name), { recursive: true, dereference: true });
-  return { inputs: handlers.inputs, warnings: [...packages.warnings, ...modules.warnings] };
+  return {
+    inputs: handlers.inputs,
+    warnings: [...survey.warnings, ...packages.warnings, ...modules.warnings],
+  };
 }
 
 function refuseIfTooLarge(

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 
 export interface Manifest {
+  version?: string;
   main?: string;
   module?: string;
   exports?: unknown;

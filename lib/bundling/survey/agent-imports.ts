@@ -3,6 +3,8 @@ import { isBuiltin } from 'node:module';
 import { extname, join } from 'node:path';
 import type { BuildOptions, Loader, OnResolveArgs, OnResolveResult, PluginBuild } from 'esbuild';
 import { buildForBundlers } from './default-imports.ts';
+import { ADAPTERS } from '../frameworks/frameworks.ts';
+import { isAdapterCode, type UsedFrameworks } from '../frameworks/used-frameworks.ts';
 import { isWithin, type Package, packageName, packageOf, projectOf } from '../inputs/installed-packages.ts';
 import type { AgentBundlingOptions } from '../inputs/options.ts';
 import { codeRoot, packageModule } from '../inputs/package-files.ts';
@@ -24,13 +26,16 @@ const RESOLVING = Symbol('resolving');
 /** What an import in the agent's code, or in one of its packages, leads to. */
 export type Imported =
   | { type: 'runtime'; file: string; isEntry: boolean }
+  /** Bundled as the agent's own code is, so that the two share their framework. */
+  | { type: 'adapter'; file: string }
+  | { type: 'refused'; problem: string }
   /** A package that is bundled with the runtime. */
   | { type: 'shared'; file: string; package: Package }
-  /** With `isRedirected`, esbuild would find another file. */
-  | { type: 'package'; file: string; package: Package; isRedirected?: true }
+  /** It has a `redirect` where esbuild would find another file. */
+  | { type: 'package'; file: string; package: Package; redirect?: OnResolveResult }
   /** Something that a package loads only when asked to, and that is not installed. */
   | { type: 'absent' }
-  | { type: 'own'; file: string };
+  | { type: 'own'; file: string; redirect?: OnResolveResult };
 
 /** The options that make esbuild find the file that Node would. */
 export function nodeBuildOptions(
@@ -62,14 +67,14 @@ export function nodeBuildOptions(
 export type Follow = (build: PluginBuild, args: OnResolveArgs) => Promise<Imported | undefined>;
 
 /** Asking esbuild is slow, so this asks only where it must, and once for all the builds of one agent. */
-export function importFollower(): Follow {
+export function importFollower(frameworks: UsedFrameworks): Follow {
   const answers = new Map<string, Promise<Imported | undefined>>();
   return async (build, args) => {
     const { path, kind, resolveDir } = args;
     if (args.pluginData === RESOLVING || kind === 'entry-point' || isBuiltin(path)) return undefined;
     if (kind !== 'dynamic-import' && staysInPackage(args)) return undefined;
     const question = JSON.stringify([path, kind, packageOf(args.importer) ? resolveDir : args.importer]);
-    if (!answers.has(question)) answers.set(question, lookUp(build, args));
+    if (!answers.has(question)) answers.set(question, lookUp(build, args, frameworks));
     return answers.get(question);
   };
 }
@@ -81,35 +86,52 @@ function staysInPackage({ path, importer, resolveDir }: OnResolveArgs): boolean 
   return packageOf(file)?.root === owner.root && (existsSync(`${file}.js`) || existsSync(file));
 }
 
-async function lookUp(build: PluginBuild, args: OnResolveArgs): Promise<Imported | undefined> {
-  const { path, kind, importer, resolveDir } = args;
+async function lookUp(
+  build: PluginBuild,
+  args: OnResolveArgs,
+  frameworks: UsedFrameworks,
+): Promise<Imported | undefined> {
+  const { path } = args;
   const runtimeEntry = RUNTIME_ENTRIES.get(path);
   if (runtimeEntry) return { type: 'runtime', file: packageModule(runtimeEntry), isEntry: true };
+  const adapter = ADAPTERS.find((name) => path === `a2a-cdk/${name}`);
+  if (adapter) {
+    const problem = frameworks.add(adapter, args);
+    if (problem) return { type: 'refused', problem };
+    return { type: 'adapter', file: packageModule(`lambda/adapters/${adapter}/index`) };
+  }
 
+  const origin = frameworks.originOf(args);
+  const { kind, importer, resolveDir } = origin ?? args;
   const found = await build.resolve(path, { kind, importer, resolveDir, pluginData: RESOLVING });
   if (found.errors.length > 0)
-    return packageOf(importer) && kind !== 'import-statement' ? { type: 'absent' } : undefined;
+    return packageOf(args.importer) && args.kind !== 'import-statement' ? { type: 'absent' } : undefined;
   if (found.external || found.namespace !== 'file') return undefined;
   const file = found.path;
+  if (isAdapterCode(file)) return { type: 'own', file };
   if (isWithin(join(codeRoot(), 'lambda'), file)) return { type: 'runtime', file, isEntry: false };
   const owner = packageOf(file);
-  if (!owner) return { type: 'own', file };
+  const redirect = origin && { path: file, sideEffects: found.sideEffects };
+  if (!owner) return { type: 'own', file, redirect };
   const isShared = SHARED_PACKAGES.test(owner.name) && packageName(path) === owner.name;
   if (isShared) return { type: 'shared', file, package: owner };
-  const mayWantDefault = kind === 'import-statement' && path === owner.name && !packageOf(importer);
+  const mayWantDefault =
+    !origin && kind === 'import-statement' && path === owner.name && !packageOf(importer);
   const other = mayWantDefault && buildForBundlers(importer, owner, file);
   const otherFile = other && (await build.resolve(other, { kind, resolveDir, pluginData: RESOLVING })).path;
   return {
     type: 'package',
     file: otherFile || file,
     package: owner,
-    ...(otherFile && { isRedirected: true }),
+    redirect: otherFile ? { path: otherFile } : redirect,
   };
 }
 
 /** What a plugin answers for an import that is bundled. */
 export function resolvedAsBundled(imported: Imported): OnResolveResult | undefined {
-  return imported.type === 'package' && imported.isRedirected ? { path: imported.file } : undefined;
+  if (imported.type === 'refused') return { errors: [{ text: imported.problem }] };
+  if (imported.type === 'adapter') return { path: imported.file, sideEffects: false };
+  return 'redirect' in imported ? imported.redirect : undefined;
 }
 
 /** The loader of a file that holds code, and undefined for any other. */

@@ -9,6 +9,8 @@ import {
   importFollower,
   nodeBuildOptions,
 } from './agent-imports.ts';
+import { secondCopies } from '../frameworks/second-copies.ts';
+import { isAdapterCode, UsedFrameworks } from '../frameworks/used-frameworks.ts';
 import {
   declaredNames,
   findPackage,
@@ -38,6 +40,7 @@ export interface Survey {
   readonly located: Map<string, ModuleReach>;
   readonly inputs: Metafile['inputs'];
   readonly follow: Follow;
+  readonly warnings: string[];
 }
 
 /** What reading the packages' files has shown. A later survey of the same agent may start from it. */
@@ -101,6 +104,7 @@ export async function surveyAgent(
       located,
       inputs,
       follow: findings.follow,
+      warnings: secondCopies(findings.frameworks.adapters, projectOf(entry), inputs, unbundled),
       needsOf: (each) => findings.needsOf(each).map(insist),
     };
   }
@@ -112,13 +116,16 @@ class Findings {
   /** Packages that are loaded by name, with no import to follow. */
   readonly named = new Map<string, Need>();
   readonly scans: PackageScans;
-  readonly follow = importFollower();
+  readonly frameworks: UsedFrameworks;
+  readonly follow: Follow;
   readonly #needs = new Map<string, Need[]>();
 
   constructor(entry: string, options: AgentBundlingOptions, scans: PackageScans) {
     this.scans = scans;
     this.entry = entry;
     this.options = options;
+    this.frameworks = new UsedFrameworks(options.externalModules);
+    this.follow = importFollower(this.frameworks);
   }
 
   addImport(dependent: Package, name: string): void {
@@ -187,9 +194,11 @@ function observer(findings: Findings, unbundled: Set<string>, used: Need[]): Plu
         const dependent = packageOf(args.importer);
         if (dependent && lacksEnding(args)) findings.scans.needBundling.add(dependent.root);
         const imported = await findings.follow(builder, args);
-        if (!imported || imported.type === 'own') return undefined;
-        if (imported.type === 'runtime' && dependent) findings.scans.needBundling.add(dependent.root);
+        if (!imported) return undefined;
+        if ((imported.type === 'runtime' || imported.type === 'adapter') && dependent)
+          findings.scans.needBundling.add(dependent.root);
         if (imported.type === 'runtime' || imported.type === 'absent') return { external: true };
+        if (!('package' in imported)) return resolvedAsBundled(imported);
 
         const { name, root } = imported.package;
         if (dependent && dependent.root !== root && !findings.scans.imports.get(dependent.root)?.has(name))
@@ -237,6 +246,7 @@ async function readOwnModules(
     .filter(([, input]) => !input.with)
     .map(([path]) => resolve(projectOf(entry), path))
     .filter((file) => codeLoader(file, options) && findings.isOwn(file) && existsSync(file))
+    .filter((file) => !isAdapterCode(file))
     .sort();
   const reaches = new Map<string, ModuleReach>();
   for (const file of files) {

@@ -55,6 +55,11 @@ describe('the default agent', () => {
     ).toBeNull();
   });
 
+  it('holds no framework', () => {
+    const signs = /vercel\.ai\.error|strands-agents|lc_namespace|__pregel/gi;
+    expect(Object.values(sources).join().match(signs)).toBeNull();
+  });
+
   it("has an AWS client's version, without the rest of its package.json", () => {
     const { version } = JSON.parse(readFileSync('node_modules/@aws-sdk/client-s3/package.json', 'utf8'));
     const code = Object.values(sources).join();
