@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import * as esbuild from 'esbuild';
+import { langchainProviders } from './frameworks/langchain-providers.ts';
 import { resolvedAsBundled, codeLoader, type Imported, nodeBuildOptions } from './survey/agent-imports.ts';
 import { type Package, packageOf, pathFrom, projectOf } from './inputs/installed-packages.ts';
 import { withoutShebang } from './survey/needs-node.ts';
@@ -63,7 +64,7 @@ export async function buildAgentCode(survey: Survey, destination: Destination): 
         sourceRoot: destination.sourceRoot,
         sourcesContent: false,
         keepNames: true,
-        plugins: [linker(survey, destination, order)],
+        plugins: [langchainProviders, linker(survey, destination, order)],
       })
       .catch((failure: Partial<esbuild.BuildFailure>) => {
         if (failure.errors?.filter((error) => relax(order, error)).length) return build();

@@ -9,6 +9,7 @@ import {
   importFollower,
   nodeBuildOptions,
 } from './agent-imports.ts';
+import { langchainProviders } from '../frameworks/langchain-providers.ts';
 import { secondCopies } from '../frameworks/second-copies.ts';
 import { isAdapterCode, UsedFrameworks } from '../frameworks/used-frameworks.ts';
 import {
@@ -75,7 +76,7 @@ export async function surveyAgent(
     const imported: Need[] = [];
     const result = build({
       ...nodeBuildOptions(entry, options),
-      plugins: [observer(findings, unbundled, imported)],
+      plugins: [langchainProviders, observer(findings, unbundled, imported)],
     });
     // A package that fails to build may be one that is not bundled next time.
     await result.catch(() => {});
