@@ -14,7 +14,10 @@ import { call, request, virtualServer } from '../tasks/virtual-server.ts';
 describe('definitions', () => {
   it.each([
     [{ name: ' ' }, 'needs a name'],
-    [{ execute: () => 'x', tools: [toolWith({})] }, 'remove tools or remove execute'],
+    [{ execute: () => 'x', model: 'some-model' }, 'remove model or remove execute'],
+    [{ execute: () => 'x', hooks: { beforeModel() {} } }, 'remove hooks.beforeModel or remove execute'],
+    [{ history: { summarise: true } as any }, 'history has no option summarise'],
+    [{ history: true as any }, 'history takes { summarize'],
     [{ tools: [toolWith({}), toolWith({})] }, 'act is taken'],
     [{ tools: [toolWith as any] }, 'Call it'],
     [{ limits: { step: 1 } as any }, 'limits.step is unknown'],
@@ -79,7 +82,13 @@ describe('the loop', () => {
     expect(events.at(-1)).toMatchObject({
       result: { text: 'Looking.\n\nSorry.', usage: { inputTokens: 20, outputTokens: 10 } },
     });
-    expect(JSON.stringify(events)).not.toMatch(/private|shelf/);
+    const { toolCalls, ...result } = (events.pop() as any).result;
+    expect(JSON.stringify([events, result])).not.toMatch(/private|shelf/);
+    expect(toolCalls).toEqual([
+      { name: 'act', input: { id: 1 }, outcome: 'not-run', text: expect.stringContaining('Invalid input') },
+      { name: 'nothing', input: {}, outcome: 'not-run', text: 'There is no tool named nothing.' },
+      { name: 'act', input: { id: 'A' }, outcome: 'failed', text: 'the shelf is empty' },
+    ]);
   });
 
   it('runs calls in parallel', async () => {

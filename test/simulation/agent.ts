@@ -45,6 +45,8 @@ export interface Observed {
   toolSeconds?: number;
   /** The messages in each model request's history. The last is the one being answered. */
   requests: string[][];
+  /** By message, what each `turn.history()` named, and the messages that had run by then. */
+  histories: Map<string, { names: string[]; seen: string[] }[]>;
   /** Moments at which a model or tool was at work with its signal clear. */
   activity: { name: string; at: number; excused: boolean }[];
 }
@@ -111,7 +113,7 @@ async function redraft(turn: Turn, text: string) {
 export function simulatedAgent(
   world: World,
   instance: Instance,
-  { runs, plans, journaled, starts, saved, nonces, toolSeconds, requests, activity }: Observed,
+  { runs, plans, journaled, starts, saved, nonces, toolSeconds, requests, histories, activity }: Observed,
 ): AgentOptions {
   const work = async (name: string, ms: number, signal: AbortSignal) => {
     signal.throwIfAborted();
@@ -199,11 +201,22 @@ export function simulatedAgent(
     return 'done';
   };
 
+  function checkHistory(history: ModelMessage[], name: string, seen: string[]) {
+    const names = history.flatMap(namesIn);
+    const alternates = history.every(({ role }, index) => (role === 'user') === (index % 2 === 0));
+    if (!isValidHistory(history) || !alternates || history.length % 2 === 1)
+      world.problems.push(`${name} got an invalid history`);
+    if (new Set([...names, name]).size <= names.length) world.problems.push(`${name} got a message twice`);
+    // A turn that failed before it called a tool is left out, and only the final checks know which did.
+    histories.set(name, [...(histories.get(name) ?? []), { names, seen }]);
+  }
+
   async function execute(turn: Turn) {
     const { name, steps, toolMs, programs } = plans.get(turn.messageId)!;
     const before = turn.state.get<string[]>('seen') ?? [];
     const seen = [...before.filter((other) => other !== name), name];
     requests.push(seen);
+    if (journaled.callsTools) checkHistory(await turn.history(), name, seen);
     const savedBefore = saved.get(name) ?? 0;
     if (!programs || !before.includes(name)) await turn.state.set('seen', seen);
     if (programs) return interpreter.run(turn, `${name}.0`, programs[0]!, 'execute');

@@ -188,6 +188,18 @@ function checkOrder({ runs, requests }: Observed, turns: TurnRecord[]) {
   }
 }
 
+function checkHistories({ histories }: Observed, turns: TurnRecord[]) {
+  const turnOf = (name: string) => turns.find(({ sent }) => sent.name === name)!;
+  const hasFailed = (name: string) =>
+    turns.some(({ taskId, end }) => taskId === turnOf(name).taskId && end?.state === 'failed');
+  for (const [name, reads] of histories) {
+    for (const { names, seen } of reads) {
+      const lost = seen.filter((other) => other !== name && !names.includes(other) && !hasFailed(other));
+      assert.deepEqual(lost, [], `the history of ${name} lacks a turn`);
+    }
+  }
+}
+
 function checkTiming(world: World, { activity }: Observed, recorded: Recorded, turns: TurnRecord[]) {
   for (const { name, at, excused } of activity) {
     const end = turns.find(({ sent }) => sent.name === name)?.end;
@@ -298,6 +310,7 @@ export async function check(world: World, clients: Clients, observed: Observed, 
   checkJournals(world, observed, recorded, turns);
   checkTakingTurns(turns);
   checkOrder(observed, turns);
+  checkHistories(observed, turns);
   checkCalls(world, observed, turns);
   checkTiming(world, observed, recorded, turns);
   for (const stream of clients.streams) checkStream(stream, recorded.logs);

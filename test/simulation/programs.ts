@@ -17,6 +17,9 @@ export type Op =
 
 /** What the code has met on all its runs. Calls are named by their path, such as `m0.1/2/0`. */
 export class Journaled {
+  /** Whether nested calls and waits go through `turn.callTool`, as an adapter's do. */
+  callsTools = false;
+  readonly toolCalls = new Set<string>();
   /** By path, once started. */
   readonly programs = new Map<string, Op[]>();
   /** The programs whose end reached the model. */
@@ -41,6 +44,10 @@ export const isRepeatable = ({ kind }: Op) => kind === 'idempotent' || kind === 
 
 /** Tokens of a kind that the simulated model never uses. */
 const TOKEN = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 1 };
+
+const ANY = { '~standard': { validate: (value: unknown) => ({ value }) } } as any;
+
+const WAITS = new Set<Op['kind']>(['ask', 'approve', 'sleep', 'callback', 'parallel']);
 
 let lastValue = 0;
 
@@ -75,17 +82,31 @@ export class Interpreter {
       const write = (end: string) => role !== 'tool' && turn.write(`${nameOf(path)}.${index}${end} `);
       const own = `${path}/${index}`;
       write('a');
-      const value = await this.#op(turn, own, op, async () => {
-        write('b');
-        if (!isRepeatable(op) || role === 'sub-agent') return;
-        turn.addUsage(TOKEN);
-        await turn.publish({ name: own, parts: own });
-      });
+      const value =
+        this.#seen.callsTools && WAITS.has(op.kind)
+          ? await this.#inTool(turn, own, op)
+          : await this.#op(turn, own, op, async () => {
+              write('b');
+              if (!isRepeatable(op) || role === 'sub-agent') return;
+              turn.addUsage(TOKEN);
+              await turn.publish({ name: own, parts: own });
+            });
       if (!isRepeatable(op) && (op.kind !== 'once' || value === UNKNOWN)) write('b');
       if (role === 'sub-agent') continue;
       turn.addUsage(TOKEN);
       await turn.publish({ artifactId: `chunks ${path}`, parts: `${index};`, append: index > 0 });
     }
+  }
+
+  async #inTool(turn: Turn, path: string, op: Op) {
+    const run = (_: unknown, own: Turn) => this.#op(own, path, op);
+    const { outcome, value, text } = await turn.callTool(
+      { name: op.kind, description: '', input: ANY, idempotent: true, run },
+      {},
+    );
+    this.#expect(outcome === 'succeeded', `${path} is ${outcome}: ${text}`);
+    this.#seen.toolCalls.add(path);
+    return value;
   }
 
   #expect(holds: boolean, problem: string) {
@@ -157,13 +178,27 @@ export class Interpreter {
         return body;
       }
       case 'nested': {
-        const inTurn = async () => {
+        const inTurn = async (own = turn) => {
           const results = [];
           for (const [index, inner] of op.ops.entries())
-            results.push(await this.#op(turn, `${path}/${index}`, inner));
+            results.push(await this.#op(own, `${path}/${index}`, inner));
           return [++lastValue, ...results.map((result) => result ?? null)];
         };
-        const result = turn.step(name, inTurn, { idempotent: op.idempotent });
+        if (this.#seen.callsTools) {
+          const tool = {
+            name,
+            description: name,
+            input: ANY,
+            idempotent: op.idempotent,
+            run: (_, own) => inTurn(own),
+          };
+          const { outcome, value, text } = await turn.callTool(tool, {});
+          this.#seen.toolCalls.add(path);
+          const isUnknown = outcome === 'unknown' && !op.idempotent;
+          this.#expect(outcome === 'succeeded' || isUnknown, `${path} is ${outcome}: ${text}`);
+          return isUnknown ? UNKNOWN : value;
+        }
+        const result = turn.step(name, () => inTurn(), { idempotent: op.idempotent });
         return op.idempotent ? result : result.catch(orName(UNKNOWN));
       }
       case 'parallel':

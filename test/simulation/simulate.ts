@@ -16,12 +16,14 @@ export interface Setting {
   toolSeconds?: number;
   /** Whether callers draw plans with steps, sleeps and callbacks. */
   journals?: boolean;
+  /** Users' code reads the history, and calls tools. */
+  callsTools?: boolean;
   story(clients: Clients, world: World): unknown;
 }
 
 const runsOf = ({ entries }: { entries: any[] }) => entries.filter(({ type }) => type === 'working').length;
 
-function countJournaled({ values, senders }: Journaled, turns: { entries: any[] }[]) {
+function countJournaled({ values, senders, toolCalls }: Journaled, turns: { entries: any[] }[]) {
   const ended = [...values.values()];
   const count = (...kinds: Op['kind'][]) => ended.filter(({ kind }) => kinds.includes(kind)).length;
   const waits = turns.flatMap(({ entries }) =>
@@ -36,6 +38,7 @@ function countJournaled({ values, senders }: Journaled, turns: { entries: any[] 
     callbacks: count('callback'),
     callbackTimeouts: ended.filter(({ value }) => value === TIMED_OUT).length,
     refusedPosts: statuses.filter((status) => status === 404).length,
+    toolCallsOfOwnCode: toolCalls.size,
     subAgents: count('agent'),
     waits: waits.length,
     waitsOver15Minutes: waits.filter(({ entry, next }) => next.storedAt - entry.storedAt > 900_000).length,
@@ -96,8 +99,10 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
     saved: new Map(),
     nonces: new Map(),
     requests: [],
+    histories: new Map(),
     activity: [],
   };
+  observed.journaled.callsTools = setting.callsTools ?? false;
   const recorded: Recorded = {
     logs: new Map(),
     pushes: [],
@@ -147,7 +152,7 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
 
 export async function simulate(seed: number, sabotage?: (stores: Backend) => void) {
   const time = new Scheduler(seed);
-  return play(time, drawSetting(time), sabotage).catch((cause) => {
+  return play(time, { ...drawSetting(time), callsTools: seed % 2 === 1 }, sabotage).catch((cause) => {
     const error = new Error(`Seed ${seed} (npm run simulate -- 1 ${seed}): ${cause.message}`, { cause });
     throw Object.assign(error, { story: cause.story });
   });

@@ -1,6 +1,6 @@
 import type { Part } from '../../core/content.ts';
 import type { TextBlock } from '../../core/contracts/model.ts';
-import { toModelContent } from '../../models/attachments/to-model-content.ts';
+import { hasFiles, toModelContent } from '../../models/attachments/to-model-content.ts';
 import { tellOfLeftOut } from '../../turn/notes.ts';
 import type { SavedMedia } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
@@ -12,10 +12,9 @@ export async function saveContent(
   from: 'caller' | 'tool',
 ): Promise<(TextBlock | SavedMedia)[]> {
   if (parts.length === 0) return [];
-  const hasFiles = parts.some((part) => part.raw ?? part.url ?? part.filename);
   const readable = run.instance.tools.some((tool) => tool.readsAttachments);
   const blocks = await toModelContent(parts, {
-    workspace: hasFiles && from === 'caller' ? run.workspace() : undefined,
+    workspace: from === 'caller' && hasFiles(parts) ? run.workspace() : undefined,
     saveAll: Boolean(run.instance.behavior.tools?.length),
     readable,
     onHidden: readable ? undefined : (file) => tellOfLeftOut(run.checkpoint, [file]),

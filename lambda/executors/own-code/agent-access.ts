@@ -1,5 +1,4 @@
 // The part of a `turn` that gives users' code the conversation, the message and the tools.
-import { encodePart } from '../../core/content.ts';
 import type { AgentAccess, HistoryOptions } from '../../core/contracts/agent-access.ts';
 import type { ModelMessage } from '../../core/contracts/model.ts';
 import { specOf, type Tool } from '../../core/contracts/tool.ts';
@@ -8,6 +7,7 @@ import { misuse, TurnEnded } from '../../core/errors.ts';
 import { keyOf } from '../../core/keys.ts';
 import { unknownOptionIn } from '../../core/known-options.ts';
 import { mayBeIgnored } from '../../core/promises.ts';
+import { hasFiles } from '../../models/attachments/to-model-content.ts';
 import { mapBlocks, newestExchanges, repair, textBlock } from '../../models/history.ts';
 import { loadMedia } from '../../models/load-media.ts';
 import { summarize, summaryMessages } from '../../models/summary.ts';
@@ -49,8 +49,7 @@ async function savedContent(call: DurableCall, turn: Turn): Promise<SavedMessage
   const { run } = call;
   if (call.call.isSecret ?? (run.checkpoint.isSecret && call.origin === run.request.id))
     return [textBlock(SECRET_ANSWER)];
-  const hasFiles = turn.parts.map(encodePart).some((part) => part.raw ?? part.url ?? part.filename);
-  if (!hasFiles || !call.mayJournal()) return callerContent(run, turn.parts);
+  if (!hasFiles(turn.parts) || !call.mayJournal()) return callerContent(run, turn.parts);
   // A rerun may come days later, when a file's URL no longer answers.
   const key = keyOf('content', call.origin);
   let content = await call.note<SavedMessage['content']>(key);

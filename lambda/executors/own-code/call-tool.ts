@@ -136,8 +136,9 @@ async function takeAnswer(parent: DurableCall, call: Call): Promise<void> {
   const key = keyOf('inner', call.id);
   if (asked?.key === key && asked.answeredIn === run.request.id && call.answeredIn !== run.request.id) {
     call.answeredIn = run.request.id;
-    await applyAnswer(run, call);
-    if (call.status !== 'paused') return output.passQuestion(scope);
+    const applying = applyAnswer(run, call);
+    // A question that is still open keeps its place ahead of those beside it, so nothing is awaited for it.
+    if (!call.pause) return applying.then(() => output.passQuestion(scope));
   }
   parent.throwIfStopped(scope);
   const { state, message = [] } = questionOf([call]);

@@ -41,7 +41,7 @@ export async function toModelContent(parts: Part[], options: AttachmentOptions):
   for (const part of parts) {
     options.signal.throwIfAborted();
     try {
-      const file = await reader.read(part);
+      const file = await reader.read(folder && options.readable ? asFileIfLarge(part) : part);
       if (file) blocks.push(...(await place(file, room, folder, options)));
       else if (part.data !== undefined) blocks.push(note(JSON.stringify(part.data)));
       else if (part.text?.trim()) blocks.push(note(part.text));
@@ -53,6 +53,24 @@ export async function toModelContent(parts: Part[], options: AttachmentOptions):
   return blocks;
 }
 
+/** A table also comes as a data part. */
+function asFileIfLarge(part: Part): Part {
+  const raw = Buffer.from(JSON.stringify(part.data) ?? '');
+  if (raw.length <= MAX_READABLE_TEXT_BYTES) return part;
+  return { raw, filename: part.filename?.trim() || 'data.json', mediaType: 'application/json' };
+}
+
+export function hasFiles(parts: Part[]): boolean {
+  return parts.map(asFileIfLarge).some((part) => part.raw ?? part.url ?? part.filename);
+}
+
+/** Ends with a line where it can, since half a row reads as a whole one with other values. */
+function previewOf(text: string): string {
+  const start = text.slice(0, PREVIEW_LENGTH);
+  const end = text.length > start.length ? Math.max(start.lastIndexOf('\n'), start.lastIndexOf('\r')) : -1;
+  return (end > PREVIEW_LENGTH / 2 ? start.slice(0, end) : start).toWellFormed();
+}
+
 async function place(
   file: AttachedFile,
   room: Room,
@@ -61,7 +79,7 @@ async function place(
 ): Promise<Block[]> {
   const identified = (await import('./identify.ts')).identify(file);
   const { media, text } = 'media' in identified ? identified : {};
-  const preview = text?.slice(0, PREVIEW_LENGTH).toWellFormed();
+  const preview = text && previewOf(text);
   let saved = options.saveAll ? await folder?.save(file, media?.format) : undefined;
   const shown = room.take(identified, Boolean(options.readable && saved && 'path' in saved));
   if (typeof shown === 'string') saved ??= await folder?.save(file, media?.format);
