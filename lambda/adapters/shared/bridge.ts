@@ -31,6 +31,8 @@ export interface ToolCall {
   run?: (turn: Turn) => unknown;
   /** JSON that only the framework needs. Asked once `run` has returned. */
   details?: () => unknown;
+  /** For a tool that the adapter knows may start again, since all that it does is journaled. */
+  idempotent?: boolean;
 }
 
 /** The framework has checked the input already. */
@@ -132,9 +134,9 @@ export class Bridge {
   }
 
   /** Rejects only when the turn must stop. */
-  callTool({ name, id, input, run, details }: ToolCall): Promise<ToolResult> {
+  callTool({ name, id, input, run, details, ...call }: ToolCall): Promise<ToolResult> {
     const turn = currentTurn();
-    const idempotent = this.#options.idempotent?.includes(name);
+    const idempotent = call.idempotent ?? this.#options.idempotent?.includes(name);
     const tool = run && {
       name,
       description: '',

@@ -1,0 +1,38 @@
+// How a Strands invocation's end becomes the task's.
+import { AfterModelCallEvent, type AgentResult, ModelStreamUpdateEvent } from '@strands-agents/sdk';
+import type { Content, Json } from 'a2a-cdk/runtime';
+import { textOf } from './messages.ts';
+import type { Run } from './run.ts';
+
+const FILTERED = 'A content filter stopped the answer.';
+
+/** Rejects the task on a guardrail or a filter. Gives a function that turns the agent's result into the answer. */
+export function watchReplies({ agent, bridge, written }: Run): (result: AgentResult) => Content | undefined {
+  let isMasked = false;
+  let hasDiscarded = false;
+  agent.addHook(ModelStreamUpdateEvent, ({ event }) => {
+    if (event.type === 'modelMessageStartEvent') isMasked = false;
+    if (event.type !== 'modelMetadataEvent') return;
+    // Bedrock gives the same stop reason where a guardrail only masked some words.
+    const trace = JSON.stringify(event.trace ?? {});
+    isMasked = trace.includes('"action":"ANONYMIZED"') && !trace.includes('"action":"BLOCKED"');
+  });
+  const judge = ({ agent: source, stopData, retry }: AfterModelCallEvent): void => {
+    if (source !== agent || !stopData) return;
+    const { stopReason, message } = stopData;
+    if (retry) hasDiscarded = true;
+    else if (stopReason === 'contentFiltered' || stopReason === 'refusal') bridge.turn.reject(FILTERED);
+    else if (stopReason === 'guardrailIntervened' && !isMasked)
+      bridge.turn.reject(textOf(message).trim() || FILTERED);
+  };
+  agent.addHook(AfterModelCallEvent, judge, { order: Infinity });
+
+  return ({ structuredOutput, lastMessage }) => {
+    if (structuredOutput !== undefined)
+      return [{ data: JSON.parse(JSON.stringify(structuredOutput)) as Json, mediaType: 'application/json' }];
+    // A hook, middleware or a delegate may have had the last word. That then replaces what was streamed.
+    const text = textOf(lastMessage);
+    const squeezed = (words = ''): string => words.replace(/\s/g, '');
+    return hasDiscarded || squeezed(text) !== squeezed(written.at(-1)) ? text : undefined;
+  };
+}

@@ -1,0 +1,21 @@
+// All that is used of Strands beyond its public API. A test covers each, so that a release that moves one is noticed.
+import type { Agent, ConversationManager, Message, Model } from '@strands-agents/sdk';
+
+/** The tool by which a model gives structured output. */
+export const STRUCTURED_OUTPUT = 'strands_structured_output';
+
+interface Internals {
+  _printer?: unknown;
+  _backgroundTasks?: unknown;
+  _checkpointing?: boolean;
+  _conversationManager?: ConversationManager & { _applyManagement?(messages: Message[]): void };
+}
+
+export function internalsOf(agent: Agent): Internals {
+  return agent as unknown as Internals;
+}
+
+/** Known by its client, since importing the class would need Anthropic's package. */
+export function isAnthropicModel(model: Model): boolean {
+  return 'messages' in Object((model as { _client?: unknown })._client);
+}
