@@ -9,6 +9,11 @@ import { jwtAuthenticator } from 'a2a-cdk/runtime';
 import { Match, Template } from 'aws-cdk-lib/assertions';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
+import {
+  ANTHROPIC_KEY,
+  type AnthropicServer,
+  anthropicServer,
+} from '../adapters/support/anthropic-server.ts';
 import { cli } from '../cli/run-cli.ts';
 import { startIssuer } from '../http/auth/issuer.ts';
 import { startAwsEndpoint } from '../rig/aws-endpoint.ts';
@@ -33,6 +38,18 @@ function modelSays(...replies: Reply[]): void {
   vi.stubEnv('AWS_ENDPOINT_URL_BEDROCK_RUNTIME', bedrock.url);
   bedrock.calls.length = 0;
   bedrock.script = inOrder(...replies);
+}
+
+// Likewise, since the AI SDK's provider reads its address once.
+let claude: AnthropicServer;
+beforeAll(async () => void (claude = await anthropicServer(() => [])));
+afterAll(() => claude.close());
+
+/** Scripts Anthropic's own API, with a model that makes one call and then answers. */
+function claudeUses(call: { tool: string; input: object }, answer: string): void {
+  vi.stubEnv('ANTHROPIC_BASE_URL', claude.url).stubEnv('ANTHROPIC_API_KEY', ANTHROPIC_KEY);
+  claude.requests.length = 0;
+  claude.script = ({ messages }) => [messages.length > 1 ? answer : call];
 }
 
 const toolResults = ({ calls } = bedrock) =>
@@ -97,6 +114,28 @@ const recipes: Record<string, (reader: Reader) => Promise<void>> = {
     expect(toolResults()).toEqual(['Order A-1001: shipped']);
     expect(aws.calls.at(-1)).toMatchObject({ role, action: 'dynamodb:GetItem' });
     expect(await deniedUses(template, usesOf(aws.calls))).toEqual([]);
+  },
+
+  async 'use-another-model'(reader) {
+    const { variables } = await stackOf(reader);
+    claudeUses({ tool: 'find_order', input: { id: 'A-1001' } }, 'Order A-1001 has shipped.');
+    await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect(JSON.parse(variables.A2A_SECRETS)).toEqual({ ANTHROPIC_API_KEY: 'anthropic-api-key' });
+  },
+
+  async 'bring-an-ai-sdk-agent'(reader) {
+    claudeUses({ tool: 'refund', input: { order: 'A-1001' } }, 'Order A-1001 has been refunded.');
+    await dev(await agentOf(reader));
+
+    await reader.runCommands();
+
+    expect(claude.requests.map((request) => JSON.stringify(request).includes('Refunded A-1001.'))).toEqual([
+      false,
+      true,
+    ]);
   },
 
   async 'ask-the-caller'(reader) {

@@ -102,7 +102,8 @@ export class Bridge {
   /** Rejects with the model's own error, which the framework may retry. Inside a tool, it writes nothing. */
   callModel<Reply>({ model, key = '', ...call }: ModelCall<Reply>): Promise<Reply> {
     const turn = currentTurn();
-    const name = `model ${key} ${model.id}`.slice(0, 256);
+    // Without the model's id: a deployment that changes it must not make a paused task repeat its calls.
+    const name = `model ${key}`.trim().slice(0, 256);
     let failure: { error: unknown } | undefined;
     const attempt = async (): Promise<Reply> => {
       try {

@@ -93,6 +93,21 @@ describe('fromAiSdk', () => {
     expect(JSON.stringify(claude.requests[1])).toContain('"signature"');
   });
 
+  it('repeats nothing when a deployment changes the model of a paused task', async () => {
+    const { url, requests } = await serverWith(replies(calls('refund'), calls('act'), { text: 'Done.' }));
+    const execute = vi.fn(async () => 'paid');
+    let id = 'old';
+    const settings = () => ({ model: modelAt(url, id), tools: { refund: tool({ inputSchema, execute }) } });
+    const task = taskWith(settings, { tools: [toolWith({ needsApproval: true })] });
+    await task.send('go');
+    id = 'new';
+    expect((await task.send('yes')).text).toBe('Done.');
+    expect([requests.map(({ model }) => model), execute.mock.calls.length]).toEqual([
+      ['old', 'old', 'new'],
+      1,
+    ]);
+  });
+
   it('passes over a failed attempt on a rerun', async () => {
     let failures = 1;
     const busy = { status: 429, error: { message: 'Busy.' }, headers: { 'retry-after-ms': '1' } };
