@@ -1,1 +1,2 @@
-export {};
+export type { AdapterOptions } from '../shared/options.ts';
+export { fromStrands } from './from-strands.ts';
