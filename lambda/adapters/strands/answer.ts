@@ -4,6 +4,7 @@ import type { Content, Json } from 'a2a-cdk/runtime';
 import { textOf } from './messages.ts';
 import type { Run } from './run.ts';
 
+export const CUT_OFF = "The reply was cut off at the model's output limit.";
 const FILTERED = 'A content filter stopped the answer.';
 
 /** Rejects the task on a guardrail or a filter. Gives a function that turns the agent's result into the answer. */
@@ -21,6 +22,7 @@ export function watchReplies({ agent, bridge, written }: Run): (result: AgentRes
     if (source !== agent || !stopData) return;
     const { stopReason, message } = stopData;
     if (retry) hasDiscarded = true;
+    else if (stopReason === 'modelContextWindowExceeded') bridge.turn.fail(CUT_OFF);
     else if (stopReason === 'contentFiltered' || stopReason === 'refusal') bridge.turn.reject(FILTERED);
     else if (stopReason === 'guardrailIntervened' && !isMasked)
       bridge.turn.reject(textOf(message).trim() || FILTERED);

@@ -3,7 +3,7 @@ import type { Awaitable, Content, Turn } from 'a2a-cdk/runtime';
 import { Bridge } from '../shared/bridge.ts';
 import { type AdapterOptions, checkOptions } from '../shared/options.ts';
 import { setupError, warnOnce } from '../shared/warn.ts';
-import { watchReplies } from './answer.ts';
+import { CUT_OFF, watchReplies } from './answer.ts';
 import { AppState } from './app-state.ts';
 import { loadHistory } from './history.ts';
 import { journalAgent, toolNamesOf } from './journaled-agent.ts';
@@ -47,7 +47,7 @@ async function converse(run: Run, { idempotent = [] }: AdapterOptions): Promise<
     return answerOf(await agent.invoke(content.map(toBlock), { cancelSignal: signal }));
   } catch (error) {
     if (!(error instanceof MaxTokensError)) throw error;
-    return turn.fail("The reply was cut off at the model's output limit.");
+    return turn.fail(CUT_OFF);
   } finally {
     if (!signal.aborted) await state.save('end');
   }

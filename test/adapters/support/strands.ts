@@ -1,7 +1,7 @@
 import { Agent, tool } from '@strands-agents/sdk';
 import { OpenAIModel } from '@strands-agents/sdk/models/openai';
 import { HumanInTheLoop } from '@strands-agents/sdk/vended-interventions/hitl';
-import { fromStrands } from '../../../lambda/adapters/strands/from-strands.ts';
+import { fromStrands } from 'a2a-cdk/strands';
 import * as z from 'zod';
 import { type Framework, INSTRUCTIONS, MODEL } from './framework.ts';
 
@@ -10,12 +10,12 @@ export const modelAt = (baseURL: string, modelId = MODEL) =>
 
 const strands: Framework = ({ url, tools = [], idempotent }) => {
   const model = modelAt(url);
-  const own = tools.map(({ name, run }) =>
+  const own = tools.map((plain) =>
     tool({
-      name,
-      description: `Does ${name}.`,
+      name: plain.name,
+      description: `Does ${plain.name}.`,
       inputSchema: z.object({ order: z.string() }),
-      callback: async (input, context) => (await run(input, context?.cancelSignal)) as string,
+      callback: async (input, context) => (await plain.run(input, context?.cancelSignal)) as string,
     }),
   );
   const allowedTools = ['*', ...tools.filter((each) => each.needsApproval).map(({ name }) => `!${name}`)];
