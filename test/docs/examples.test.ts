@@ -14,6 +14,8 @@ import {
   type AnthropicServer,
   anthropicServer,
 } from '../adapters/support/anthropic-server.ts';
+import { openAiServer } from '../adapters/support/openai-server.ts';
+import { calls, replies, resultsIn } from '../adapters/support/scripts.ts';
 import { cli } from '../cli/run-cli.ts';
 import { startIssuer } from '../http/auth/issuer.ts';
 import { startAwsEndpoint } from '../rig/aws-endpoint.ts';
@@ -97,6 +99,17 @@ it('follows the tutorial, from init to an approved refund on the rig', async () 
   expect(reader.notRun()).toEqual([]);
 });
 
+async function refundsOnOpenAi(reader: Reader): Promise<void> {
+  const script = replies(calls('refund', 'A-1001'), { text: 'Order A-1001 has been refunded.' });
+  const model = closedAfterTest(await openAiServer(script));
+  vi.stubEnv('OPENAI_BASE_URL', model.url).stubEnv('OPENAI_API_KEY', 'test');
+  await dev(await agentOf(reader));
+
+  await reader.runCommands();
+
+  expect(model.requests.map(resultsIn)).toEqual([[], ['Refunded A-1001.']]);
+}
+
 const recipes: Record<string, (reader: Reader) => Promise<void>> = {
   async 'use-an-aws-resource'(reader) {
     const { template, role, variables } = await stackOf(reader);
@@ -137,6 +150,9 @@ const recipes: Record<string, (reader: Reader) => Promise<void>> = {
       true,
     ]);
   },
+
+  'bring-a-strands-agent': refundsOnOpenAi,
+  'bring-a-langgraph-agent': refundsOnOpenAi,
 
   async 'ask-the-caller'(reader) {
     modelSays({ tool: 'book_delivery', input: { id: 'A-1002' } }, 'Order A-1002 will arrive on Friday.');

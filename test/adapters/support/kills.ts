@@ -1,7 +1,7 @@
 // An adapter's agent in a process of its own, which is killed with turns at each point that matters.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { globSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -11,8 +11,7 @@ import { answerOf, Caller, stateOf, streamedAnswer } from '../../rig/caller.ts';
 import { type ChatScript, type OpenAiServer, openAiServer } from './openai-server.ts';
 import { calls, replies, resultsIn, wordsIn } from './scripts.ts';
 
-/** `runsParallelCalls` is false where the framework's own OpenAI model loses one of two calls. */
-export function describeKills(framework: string, { runsParallelCalls = true } = {}): void {
+export function describeKills(framework: string): void {
   describe(`${framework}, after kill -9 and a restart`, () => {
     const dataDir = mkdtempSync(join(tmpdir(), 'a2a-adapter-'));
     const caller = new Caller('');
@@ -35,10 +34,13 @@ export function describeKills(framework: string, { runsParallelCalls = true } = 
       idempotent: replies(calls('lookup', 'idempotent'), done),
       paused: replies(calls('guarded', 'paused'), done),
       approved: replies(calls('guarded', 'approved'), done),
-      ...(runsParallelCalls && { parallel: replies(both, done) }),
+      parallel: replies(both, done),
     };
     const caseOf = (request) => /case-(\w+)/.exec(wordsIn(request))?.[1];
     const requestsOf = (name: string) => model.requests.filter((request) => caseOf(request) === name);
+
+    const sessions = () =>
+      globSync('**/session.json', { cwd: dataDir }).map((file) => readFileSync(join(dataDir, file), 'utf8'));
 
     async function start(): Promise<void> {
       const program = join(import.meta.dirname, 'killed-server.ts');
@@ -79,9 +81,9 @@ export function describeKills(framework: string, { runsParallelCalls = true } = 
         tasks[name] = await caller[/paused|approved/.test(name) ? 'send' : 'submit'](`case-${name}, go`);
       await caller.submit('yes', { taskId: tasks.approved.id });
       (await probe.started('writing')).finish('paid');
-      if (runsParallelCalls) (await probe.started('first')).finish('paid');
-      for (const label of ['inside', 'idempotent', 'approved', ...(runsParallelCalls ? ['second'] : [])])
-        await probe.started(label);
+      (await probe.started('first')).finish('paid first');
+      await vi.waitUntil(() => sessions().some((text) => text.includes('paid first')), 30_000);
+      for (const label of ['inside', 'idempotent', 'approved', 'second']) await probe.started(label);
       await vi.waitUntil(async () => answerOf(await caller.get(tasks.writing.id)).includes('All '), 30_000);
       await kill();
       stalls = false;
@@ -120,11 +122,11 @@ export function describeKills(framework: string, { runsParallelCalls = true } = 
       expect(requestsOf('idempotent').map(resultsIn)).toEqual([[], ['found']]);
     });
 
-    it.runIf(runsParallelCalls)('keeps the result of a call beside the one that was cut short', async () => {
+    it('keeps the result of a call beside the one that was cut short', async () => {
       await ended('parallel');
       expect(['first', 'second'].map((label) => probe.runsOf(label).length)).toEqual([1, 1]);
       expect(resultsIn(requestsOf('parallel')[1]!)).toEqual([
-        'paid',
+        'paid first',
         expect.stringContaining('outcome is unknown'),
       ]);
     });
