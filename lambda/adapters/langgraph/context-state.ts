@@ -30,6 +30,7 @@ interface SavedState extends Conversation {
 }
 
 const KEY = 'langgraph';
+const MESSAGES = 'The channel messages';
 const SUMMARY_ID = 'a2a-summary';
 /** Leaves a quarter of `turn.state` for the user's own values. */
 const MAX_CHARACTERS = 3_000_000;
@@ -146,7 +147,11 @@ export class ContextState {
       this.#current = withinRoom({
         ...this.#current,
         ...withinHistory(withoutTurns(conversation, [turn.callId]), history),
-        open: { id: turn.callId, opening: this.#opening, tail: tailOf(history) },
+        // After `askForInput` the message is the answer, and the task still began with the first.
+        open:
+          open?.id === turn.callId
+            ? open
+            : { id: turn.callId, opening: this.#opening, tail: tailOf(history) },
       });
     if (!summary) return [];
     const message = new HumanMessage({ id: SUMMARY_ID, content: summary });
@@ -156,7 +161,7 @@ export class ContextState {
   #mergeMessages(current: SavedMessage[], final: unknown): SavedMessage[] {
     const { callId } = this.#turn;
     const before = new Map(this.#base.messages.map((message) => [message.id, message]));
-    const stillThere = new Set(current.map(({ id }) => id));
+    const stillThere = new Map(current.map((message) => [message.id, message]));
     const messages = withCallsAnswered(
       [final].flat().map((each) => coerceMessageLikeToMessage(each as string)),
     );
@@ -169,9 +174,12 @@ export class ContextState {
       // It takes the id of the oldest message that it replaces, and must outlast that one's turn.
       const isSummary = message.additional_kwargs.lc_source === 'summarization';
       if (before.has(id) && !stillThere.has(id) && !isSummary) return [];
+      const isUnchanged = isDeepStrictEqual(before.get(id)?.value, this.files.encode(message, MESSAGES));
+      // Another task may have edited it, or put a summary in its place.
+      if (isUnchanged) return stillThere.has(id) ? [stillThere.get(id)!] : [];
       const own = before.has(id) ? before.get(id)!.turn : index >= start ? callId : undefined;
       if (id === SUMMARY_ID) message.id = randomUUID();
-      const value = this.files.encode(message, 'The channel messages');
+      const value = this.files.encode(message, MESSAGES);
       return [{ id: message.id, turn: isSummary ? undefined : own, value }];
     });
     const theirs = current.filter(({ id }) => !before.has(id));

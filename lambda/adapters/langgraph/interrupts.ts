@@ -104,7 +104,7 @@ export async function withAnswers<Config extends RunnableConfig, Result>(
     if (last && isInvalidResume(error)) questions.splice(-1, 1, { ...last, isVoid: true }, last);
     else if (!raised) throw error;
     else if (own.interruptCounter >= resume.length)
-      questions.push({ value: raised.value as Json, schema: raised.response_schema });
+      questions.push({ value: raised.value as Json, schema: raised.response_schema as Question['schema'] });
     else
       throw setupError(
         'fromLangGraph cannot answer a NodeInterrupt, or an interrupt from a second copy of @langchain/langgraph. Call interrupt(), and install one copy.',

@@ -94,7 +94,8 @@ function nameOf({ graphs }: Frame, { configurable, metadata }: TaskConfig): stri
 async function invoke({ bound, runnable, input }: Task, config: TaskConfig): Promise<void> {
   for (let { configurable } = config; ; configurable = { ...configurable, __pregel_resuming: true }) {
     try {
-      return void (await runnable.invoke(input, { ...config, configurable }));
+      await runnable.invoke(input, { ...config, configurable });
+      return;
     } catch (error) {
       if (!isGraphInterrupt(error) || error.interrupts.length > 0) throw error;
       if (!('nodes' in Object(bound)))

@@ -41,10 +41,18 @@ export function toLangChainTool({ name, description, inputSchema }: ToolSpec): S
 /** For the hooks, and for the record of the call. */
 function inWords(output: unknown, codec: Codec, subject: string): unknown {
   if (ToolMessage.isInstance(output)) return output.text;
-  if (!isCommand(output)) return output === undefined ? output : codec.encode(output, subject);
-  const { messages } = Object(output.update) as { messages?: unknown };
-  const result = [messages].flat().findLast((message) => ToolMessage.isInstance(message));
-  return result?.text ?? "The call changed the graph's state.";
+  if (isCommand(output)) {
+    const { messages } = Object(output.update) as { messages?: unknown };
+    const result = [messages].flat().findLast((message) => ToolMessage.isInstance(message));
+    return result?.text ?? "The call changed the graph's state.";
+  }
+  try {
+    JSON.stringify(output);
+    return output;
+  } catch {
+    // The core would withhold a result that is not JSON.
+    return codec.encode(output, subject);
+  }
 }
 
 /** For where the tool's own output is not at hand: it is the agent's tool, it did not end, or a hook replaced it. */
@@ -71,7 +79,7 @@ async function callTool(
 
   const start = (own: ToolRunnableConfig): Promise<unknown> =>
     // A tool that is a class gets its config from here alone, and `interrupt()` reads it.
-    AsyncLocalStorageProviderSingleton.runWithConfig(own, () => call(given, own, tags), true);
+    AsyncLocalStorageProviderSingleton.runWithConfig(own, () => call(given, own, tags));
   const run = async (turn: Turn): Promise<unknown> => {
     const signal = AbortSignal.any([turn.signal, config.signal ?? turn.signal]);
     try {

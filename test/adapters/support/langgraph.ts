@@ -1,17 +1,17 @@
 import { tool } from '@langchain/core/tools';
 import { ChatOpenAI } from '@langchain/openai';
+import { fromLangGraph } from 'a2a-cdk/langgraph';
 import { createAgent, humanInTheLoopMiddleware } from 'langchain';
 import * as z from 'zod';
-import { fromLangGraph } from '../../../lambda/adapters/langgraph/from-langgraph.ts';
 import { type Framework, INSTRUCTIONS, MODEL, type PlainTool } from './framework.ts';
 
 export const modelAt = (baseURL: string, more = {}) =>
   new ChatOpenAI({ model: MODEL, apiKey: 'test', maxRetries: 0, configuration: { baseURL }, ...more });
 
-export const toolOf = ({ name, run }: PlainTool) =>
-  tool(async (input, { signal }) => run(input, signal), {
-    name,
-    description: `Does ${name}.`,
+export const toolOf = (plain: PlainTool) =>
+  tool(async (input, { signal }) => plain.run(input, signal), {
+    name: plain.name,
+    description: `Does ${plain.name}.`,
     schema: z.object({ order: z.string() }),
   });
 
