@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import * as esbuild from 'esbuild';
-import { langchainProviders } from './frameworks/langchain-providers.ts';
+import { langchainProviders } from './survey/langchain-providers.ts';
 import { resolvedAsBundled, codeLoader, type Imported, nodeBuildOptions } from './survey/agent-imports.ts';
 import { type Package, packageOf, pathFrom, projectOf } from './inputs/installed-packages.ts';
 import { withoutShebang } from './survey/needs-node.ts';

@@ -9,7 +9,7 @@ import {
   importFollower,
   nodeBuildOptions,
 } from './agent-imports.ts';
-import { langchainProviders } from '../frameworks/langchain-providers.ts';
+import { langchainProviders } from './langchain-providers.ts';
 import { secondCopies } from '../frameworks/second-copies.ts';
 import { isAdapterCode, UsedFrameworks } from '../frameworks/used-frameworks.ts';
 import {

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import type { Plugin } from 'esbuild';
-import { needsNode } from '../survey/needs-node.ts';
+import { needsNode } from './needs-node.ts';
 
 const LOADER = /[\\/]node_modules[\\/]langchain[\\/]dist[\\/]chat_models[\\/]universal\.js$/;
 
