@@ -1,8 +1,8 @@
 // Compares the built package's public API with the reports in api/. With --update, rewrites them.
 // Either way, it fails on a public type that is not exported and on a public member with no doc comment.
-import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 
 const root = join(import.meta.dirname, '..');
@@ -13,6 +13,16 @@ const entries = Object.entries(exports).flatMap(([path, target]) => {
   const types = target.types ?? target.default?.types;
   return types ? [{ name: path === '.' ? 'constructs' : path.slice(2), types: join(root, types) }] : [];
 });
+
+// Found in a node_modules, the runtime is another package, whose types an adapter need not export again.
+const installed = join(scratch, 'node_modules/a2a-cdk');
+mkdirSync(dirname(installed));
+symlinkSync(join(root, 'dist'), installed, 'junction');
+const compilerOptions = {
+  module: 'nodenext',
+  types: ['node'],
+  paths: { 'a2a-cdk/runtime': [join(installed, 'lambda/runtime.d.ts')] },
+};
 
 const quiet = { default: { logLevel: 'none' } };
 const refused = {
@@ -27,7 +37,7 @@ const configs = entries.map(({ name, types }) =>
       mainEntryPointFilePath: types,
       newlineKind: 'lf',
       compiler: {
-        overrideTsconfig: { compilerOptions: { module: 'nodenext', types: ['node'] }, files: [types] },
+        overrideTsconfig: { compilerOptions, files: [types] },
       },
       apiReport: {
         enabled: true,

@@ -56,20 +56,29 @@ export function write(project, files) {
   }
 }
 
-/** Starts the project's own `dev`, and calls it with the project's own `send`. */
-export async function assertDevAnswers(project, message, answer) {
-  const cli = bin(project, 'a2a-cdk');
-  const options = { cwd: project, env, stdio: ['ignore', 'pipe', 'inherit'], timeout: TIMEOUT_MS };
-  const dev = spawn(cli, ['dev', '--port', '0', '--json'], options);
+/** Starts the project's own `dev`, and stops it once `use` has finished with its URL. */
+export async function withDev(project, args, variables, use) {
+  const dev = spawn(bin(project, 'a2a-cdk'), ['dev', ...args, '--port', '0', '--json'], {
+    cwd: project,
+    env: { ...env, ...variables },
+    stdio: ['ignore', 'pipe', 'inherit'],
+    timeout: TIMEOUT_MS,
+  });
   const exited = once(dev, 'exit');
   try {
     const { value: line } = await createInterface({ input: dev.stdout })[Symbol.asyncIterator]().next();
     assert.ok(line, `dev did not start in ${project}.`);
-    const { url } = JSON.parse(line);
-    assert.match(run(project, cli, 'send', url, message), answer);
-    assert.equal((await fetch(`${url}console`)).status, 200);
+    await use(JSON.parse(line).url);
   } finally {
     dev.kill();
     await exited;
   }
+}
+
+/** Calls the project's own `dev` with its own `send`. */
+export function assertDevAnswers(project, message, answer) {
+  return withDev(project, [], {}, async (url) => {
+    assert.match(run(project, bin(project, 'a2a-cdk'), 'send', url, message), answer);
+    assert.equal((await fetch(`${url}console`)).status, 200);
+  });
 }

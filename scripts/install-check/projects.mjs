@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { assertDevAnswers, bin, ROOT, run, write } from './commands.mjs';
 
-// It imports every entry point, and runs Python, which needs the files that the build copies.
+// It imports every entry point that needs no framework, and runs Python, which needs the files that the build copies.
 const AGENT = `
 import { A2AAgent } from 'a2a-cdk/client';
 import { defineAgent, type Turn } from 'a2a-cdk/runtime';
