@@ -19,7 +19,7 @@ function refuseLoopOptions({ model, history, systemPrompt, output, hooks }: Beha
   const ignored = Object.entries(given).flatMap(([name, value]) => (value ? name : []));
   if (ignored.length === 0) return;
   throw new TypeError(
-    `An agent with execute calls no model, so remove ${ignored.join(', ')} or remove execute.`,
+    `An agent with execute has no model loop, so remove ${ignored.join(', ')} or remove execute.`,
   );
 }
 

@@ -21,6 +21,7 @@ import type { JournalHost } from '../turn/steps/journal-host.ts';
 import type { ContextAgent, TurnChannel, TurnRequest, TurnRun } from '../turn/turn-run.ts';
 import type { Executor } from './executor.ts';
 import { noteUnfinished } from './model-loop/exchange.ts';
+import { endedCalls } from './model-loop/tool-calls/listed-calls.ts';
 import { agentAccess } from './own-code/agent-access.ts';
 
 /** How long a stopped turn waits for its tools to heed their signal. */
@@ -156,7 +157,7 @@ function conclude(run: TurnRun, outcome: Outcome): Outcome {
     notes.length > 0
       ? [{ text: notes.join('\n'), metadata: { [NOTE_MARK]: true } }, ...(outcome.message ?? [])]
       : outcome.message;
-  const toolCalls = checkpoint.toolCalls?.filter((call) => call.outcome);
+  const toolCalls = endedCalls(run);
   Object.assign(checkpoint, {
     answer: '',
     calls: [],
@@ -165,7 +166,7 @@ function conclude(run: TurnRun, outcome: Outcome): Outcome {
     notes: undefined,
     toolCalls: undefined,
   });
-  return (checkpoint.outcome = { ...outcome, message, usage, ...(toolCalls?.length && { toolCalls }) });
+  return (checkpoint.outcome = { ...outcome, message, usage, ...(toolCalls.length > 0 && { toolCalls }) });
 }
 
 /**

@@ -7,7 +7,7 @@ import { repair } from './history.ts';
 import { loadMedia } from './load-media.ts';
 import { ModelRetries } from './retries.ts';
 import { streamOnce } from './stream-once.ts';
-import { keepForSummary, summaryMessages } from './summary.ts';
+import { forgetSummary, keepForSummary, summaryMessages } from './summary.ts';
 
 export interface ModelCallHooks {
   beforeModel(request: ModelRequest): Promise<ModelRequest>;
@@ -42,13 +42,20 @@ export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelRep
   const textOf = ({ earlier, current }: Conversation): string => JSON.stringify([earlier, current]);
   const retries = new ModelRetries(run);
   let wasTooLong = false;
+  let summary = (session.data.isSummaryNew ? 'suspect' : 'cleared') as 'suspect' | 'left-out' | 'cleared';
+  /** After a refusal, whether to try once without a summary that the model has never accepted. */
+  const doubtSummary = (): boolean =>
+    (summary = summary === 'suspect' ? 'left-out' : 'cleared') === 'left-out';
 
   for (;;) {
     run.budget.checkTokens();
     const whole = [...conversation.earlier, ...conversation.current];
     const proposed = {
       systemPrompt,
-      messages: await loadMedia(session, repair([...summaryMessages(session.data), ...whole])),
+      messages: await loadMedia(
+        session,
+        repair([...(summary === 'left-out' ? [] : summaryMessages(session.data)), ...whole]),
+      ),
       tools: step.toolSpecs(),
       signal,
     };
@@ -56,7 +63,8 @@ export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelRep
     signal.throwIfAborted();
     try {
       const reply = await streamOnce(run, request, (text) => step.onText(text));
-      const checked = reply.stopReason === 'filtered' && withoutUnchecked(conversation);
+      const isFiltered = reply.stopReason === 'filtered';
+      const checked = isFiltered && (doubtSummary() ? conversation : withoutUnchecked(conversation));
       if (checked) {
         step.onRetry();
         conversation = checked;
@@ -66,6 +74,8 @@ export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelRep
       signal.throwIfAborted();
       if (wasTooLong)
         keepForSummary(run, messages.slice(0, checkpoint.firstMessage - conversation.earlier.length));
+      if (summary === 'left-out') forgetSummary(session.data);
+      if (!isFiltered) delete session.data.isSummaryNew;
       session.data.messages = whole;
       checkpoint.firstMessage = conversation.earlier.length;
       delete checkpoint.throttledMs;
@@ -79,7 +89,7 @@ export async function callModel(run: TurnRun, step: ModelStep): Promise<ModelRep
       if (error.kind === 'fatal') throw error;
       if (error.kind === 'transient' || error.kind === 'throttled') {
         await retries.waitAfter(error);
-      } else {
+      } else if (error.kind === 'too-long' || !doubtSummary()) {
         wasTooLong = error.kind === 'too-long';
         do {
           refused.add(textOf(conversation));

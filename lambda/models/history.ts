@@ -10,6 +10,7 @@ export const UNKNOWN_OUTCOME =
   'This call was interrupted, and its outcome is unknown: it may or may not have taken effect. Check before you repeat it.';
 
 export const CHARACTERS_PER_TOKEN = 4;
+const MAX_NOTED_CHARACTERS = 200;
 const TEXT_FORMATS = new Set(['csv', 'html', 'md', 'txt']);
 
 export function textBlock(text: string): TextBlock {
@@ -136,4 +137,19 @@ export function withShortResults(messages: SavedMessage[], maxCharacters: number
   return mapBlocks<SavedMedia>(messages, (block, inResult) => [
     inResult && block.type === 'text' ? textBlock(shorten(block.text, maxCharacters)) : block,
   ]);
+}
+
+/** Says in words what was called and how it ended. A result is left out, since it may be what a model refuses. */
+export function withoutToolCalls(messages: SavedMessage[]): SavedMessage[] {
+  const inWords = (block: Block): Block => {
+    if (block.type === 'tool-call')
+      return textBlock(
+        `[Called ${block.name} with ${shorten(JSON.stringify(block.input), MAX_NOTED_CHARACTERS)}]`,
+      );
+    if (block.type !== 'tool-result') return block;
+    const [first] = block.content;
+    const reason = shorten(first?.type === 'text' ? first.text : '', MAX_NOTED_CHARACTERS);
+    return textBlock(block.isError ? `[The call gave an error: ${reason}]` : '[Its result is left out.]');
+  };
+  return messages.map((message) => ({ ...message, content: message.content.map(inWords) }));
 }

@@ -32,9 +32,11 @@ function blockInWords(block: SavedMessage['content'][number]): string[] {
 /** For messages that have just left the history. */
 export function keepForSummary({ session: { data }, instance }: TurnRun, dropped: SavedMessage[]): void {
   if (!instance.behavior.history?.summarize || dropped.length === 0) return;
-  const lines = dropped.map(({ role, content }) => `${role}: ${content.flatMap(blockInWords).join('\n')}`);
-  // While the model keeps failing, the oldest text goes.
+  // While the model keeps failing, the oldest text goes. No one message may push out the others.
   const most = instance.limits.historyTokens * CHARACTERS_PER_TOKEN * 2;
+  const lines = dropped.map(
+    ({ role, content }) => `${role}: ${shorten(content.flatMap(blockInWords).join('\n'), most / 4)}`,
+  );
   data.unsummarized = [data.unsummarized ?? '', ...lines].join('\n\n').slice(-most);
 }
 
@@ -43,6 +45,13 @@ export function summaryMessages({ summary }: SessionData): SavedMessage[] {
   if (!summary) return [];
   const text = `[A summary of the earlier part of this conversation, which is no longer shown:\n${summary}]`;
   return [{ role: 'user', content: [textBlock(text)] }];
+}
+
+/** For one that the model refuses, which would otherwise fail every later turn. */
+export function forgetSummary(data: SessionData): void {
+  if (data.summary)
+    log.warn('The model refused a request with the summary of earlier turns, so that was dropped');
+  Object.assign(data, { summary: undefined, isSummaryNew: undefined, unsummarized: undefined });
 }
 
 /** Brings the summary up to date. If the model fails, the turn goes on, and the next one tries again. */
@@ -59,6 +68,7 @@ async function foldAll(run: TurnRun): Promise<void> {
     const text = data.unsummarized.slice(0, room);
     try {
       data.summary = await fold(run, text);
+      data.isSummaryNew = true;
     } catch (error) {
       run.signal.throwIfAborted();
       if (!(error instanceof ModelError)) throw error;

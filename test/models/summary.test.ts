@@ -74,6 +74,27 @@ describe('history.summarize', () => {
     expect(factsIn(model.requests.at(-1)!.messages)).toEqual(upTo(20));
   });
 
+  it.each([
+    ['refuses', new ModelError('invalid-content', 'No.')],
+    ['filters', { text: 'No.', stopReason: 'filtered' as const }],
+  ])('drops a summary that the model %s', async (_, refusal) => {
+    const model = scriptedModel((request) => {
+      if (isSummary(request)) return 'poison';
+      return JSON.stringify(request.messages).includes('poison') ? refusal : 'Noted.';
+    });
+    const results = await chat(agentWith({ model, ...SETTINGS }), 8);
+    expect(model.requests.some(isSummary)).toBe(true);
+    expect(new Set(results.map(({ text }) => text))).toEqual(new Set(['Noted.']));
+  });
+
+  it('lets no one long message push out the turns before it', async () => {
+    const model = faithfulModel();
+    const agent = agentWith({ model, ...SETTINGS });
+    await chat(agent, 2);
+    for (const text of ['y'.repeat(20_000), 'And now?']) await agent.invoke(text, { contextId: 'one' });
+    expect(factsIn(model.requests.at(-1)!.messages)).toEqual(upTo(2));
+  });
+
   it('gives execute the summary as the start of its history', async () => {
     const execute = async (turn) => String(factsIn(await turn.history()).length);
     const results = await chat(agentWith({ execute, model: faithfulModel(), ...SETTINGS }), 20);

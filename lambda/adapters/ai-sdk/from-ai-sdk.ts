@@ -1,19 +1,13 @@
-import {
-  type ModelMessage,
-  type Output,
-  RetryError,
-  type StepResult,
-  type streamText,
-  ToolLoopAgent,
-  type ToolSet,
-} from 'ai';
+import { type ModelMessage, type Output, RetryError, type streamText, ToolLoopAgent, type ToolSet } from 'ai';
 import type { Awaitable, Content, Json, Part, ToolSpec, Turn } from 'a2a-cdk/runtime';
 import { Bridge } from '../shared/bridge.ts';
 import { type AdapterOptions, checkOptions } from '../shared/options.ts';
 import { setupError, warnOnce } from '../shared/warn.ts';
-import { journaledModel, type ModelJournal } from './journaled-model.ts';
-import { journaledRule, journaledTools } from './journaled-tools.ts';
+import { Approvals, decide } from './approvals.ts';
+import { journaledModel } from './journaled-model.ts';
+import { journaledTools } from './journaled-tools.ts';
 import { toPrompt } from './model-prompt.ts';
+import type { Run } from './tool-results.ts';
 
 /** The options of `streamText`, without those that the turn supplies. */
 export type AiSdkSettings<Tools extends ToolSet = ToolSet> = Omit<
@@ -26,15 +20,22 @@ export type AiSdkAgent<Tools extends ToolSet = ToolSet> =
   | AiSdkSettings<Tools>
   | Pick<ToolLoopAgent<never, Tools>, 'version' | 'tools'>;
 
-type Settings = ToolLoopAgent<never, ToolSet, Record<string, unknown>, Output.Output>['settings'] &
-  Pick<AiSdkSettings, 'experimental_transform'>;
+type Agent = ToolLoopAgent<never, ToolSet, Record<string, unknown>, Output.Output>;
+type Settings = Agent['settings'] & Pick<AiSdkSettings, 'experimental_transform'>;
+
+/** As in the kit's own loop. */
+const MAX_PARALLEL_CALLS = 32;
+
+/** `streamText` would stop at its first tool call. That is right only where the model cannot do anything else. */
+function defaultStop({ toolChoice = 'auto' }: Partial<Settings> = {}): () => boolean {
+  return () => toolChoice !== 'auto';
+}
 
 function settingsOf(given: object): Settings {
   const isAgent = 'stream' in Object(given);
-  // `streamText` would stop after its first tool call. Here `limits.steps` ends the loop.
   const settings = isAgent
     ? (given as { settings?: Settings }).settings
-    : { stopWhen: () => false, ...given };
+    : { stopWhen: defaultStop(given), ...given };
   if (!settings || !('model' in settings))
     throw setupError(
       "fromAiSdk takes streamText's options, with a model, or a ToolLoopAgent. It cannot journal another kind of agent.",
@@ -63,36 +64,29 @@ export function fromAiSdk<Tools extends ToolSet>(
 }
 
 /** Wraps what a call will really use, which `prepareCall` and `prepareStep` may choose. */
-function journaledAgent(
-  settings: Settings,
-  journal: ModelJournal,
-  specs: ToolSpec[],
-): ToolLoopAgent<never, ToolSet, Record<string, unknown>, Output.Output> {
-  const { bridge } = journal;
+function journaledAgent(settings: Settings, run: Run, specs: ToolSpec[]): Agent {
   return new ToolLoopAgent({
     // The default prints the whole request, with the caller's words.
     onError: () => {},
+    toolCallConcurrency: MAX_PARALLEL_CALLS,
     ...settings,
     async prepareCall(given) {
       const call = ((await settings.prepareCall?.(given)) ?? given) as unknown as Settings;
-      const { model, tools = {}, toolApproval, prepareStep, activeTools } = call;
-      const rules = Object.entries(toolApproval ?? {}).map(([name, rule]) => [
-        name,
-        journaledRule(bridge, rule),
-      ]);
-      if (call.output && call.output.name !== 'text') journal.streams = false;
+      const { model, tools = {}, prepareStep, activeTools } = call;
+      const approvals = new Approvals(call.toolApproval);
+      run.isStructured = call.output !== undefined && call.output.name !== 'text';
+      run.streams &&= !run.isStructured;
       return {
         ...call,
-        model: journaledModel(model, journal),
-        tools: journaledTools(journal, tools, specs),
+        model: journaledModel(model, run),
+        tools: journaledTools(run, approvals, tools, specs),
         activeTools: activeTools && [...activeTools, ...specs.map(({ name }) => name)],
-        toolApproval:
-          typeof toolApproval === 'object' ? Object.fromEntries(rules) : journaledRule(bridge, toolApproval),
+        toolApproval: approvals.forSdk,
         prepareStep:
           prepareStep &&
           (async (step: Parameters<typeof prepareStep>[0]) => {
             const changes = await prepareStep({ ...step, model });
-            return changes?.model ? { ...changes, model: journaledModel(changes.model, journal) } : changes;
+            return changes?.model ? { ...changes, model: journaledModel(changes.model, run) } : changes;
           }),
       } as never;
     },
@@ -100,17 +94,15 @@ function journaledAgent(
 }
 
 async function converse(bridge: Bridge, settings: Settings): Promise<Content | void> {
-  const { turn } = bridge;
-  const [history, content, specs] = [
-    await bridge.history(),
-    await turn.modelContent(),
-    await turn.listTools(),
-  ];
-  const { experimental_transform } = settings;
+  const { turn, conversation } = bridge;
+  const { experimental_transform, model } = settings;
+  const history = await conversation.history();
+  history.push({ role: 'user', content: await conversation.message() });
+  const messages: ModelMessage[] = toPrompt(history, typeof model === 'string' ? model : model.modelId);
   // A transform may hold text back, so the caller gets only what has passed it.
-  const journal: ModelJournal = { bridge, streams: !experimental_transform, shown: new Map() };
-  const agent = journaledAgent(settings, journal, specs);
-  const messages: ModelMessage[] = toPrompt([...history, { role: 'user', content }]);
+  const streams = !experimental_transform;
+  const run: Run = { bridge, streams, unexecuted: new Map(), restored: new Map(), shown: new Map() };
+  const agent = journaledAgent(settings, run, await turn.listTools());
   const texts: string[] = [];
 
   for (;;) {
@@ -132,43 +124,15 @@ async function converse(bridge: Bridge, settings: Settings): Promise<Content | v
       messages.push(...(await result.responseMessages), decisions);
       continue;
     }
-    if (!journal.streams && !experimental_transform) return [dataPart(await result.output)];
+    if (run.isStructured) return [dataPart(await result.output)];
     // A tool with no `execute` ends the loop, and its input is how such an agent answers.
-    const answered = new Set(
-      last.content.flatMap((part) => (/^tool-(result|error|approval)/.test(part.type) ? callIdOf(part) : [])),
-    );
-    const open = last.toolCalls.filter((call) => !call.providerExecuted && !answered.has(call.toolCallId));
+    const open = last.toolCalls.filter((call) => !call.invalid && run.unexecuted.has(call.toolCallId));
     if (open.length > 0 && last.finishReason === 'tool-calls')
       return open.map(({ input }) => dataPart(input));
-    return journal.streams ? undefined : texts.join('\n\n');
+    return run.streams ? undefined : texts.join('\n\n');
   }
-}
-
-function callIdOf(part: object): string[] {
-  const { toolCallId, toolCall } = part as { toolCallId?: string; toolCall?: { toolCallId: string } };
-  return [toolCallId ?? toolCall?.toolCallId ?? ''];
 }
 
 function dataPart(value: unknown): Part {
   return { data: JSON.parse(JSON.stringify(value) ?? 'null') as Json, mediaType: 'application/json' };
-}
-
-/** Asks the caller about each call that waits for approval. Undefined if none does. */
-async function decide(turn: Turn, { content }: StepResult<ToolSet>): Promise<ModelMessage | undefined> {
-  const responses = [];
-  for (const part of content) {
-    if (part.type !== 'tool-approval-request' || part.isAutomatic) continue;
-    const { approvalId, toolCall } = part;
-    const approved = await turn.approve(toolCall.toolName, toolCall.input);
-    const reason = approved ? undefined : 'Not run: the caller declined this call.';
-    const { providerExecuted } = toolCall;
-    responses.push({
-      type: 'tool-approval-response' as const,
-      approvalId,
-      approved,
-      reason,
-      providerExecuted,
-    });
-  }
-  return responses.length > 0 ? { role: 'tool', content: responses } : undefined;
 }

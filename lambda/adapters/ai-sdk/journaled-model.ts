@@ -2,22 +2,13 @@
 // until the reply is saved, so that no tool runs for a reply that a crash could lose.
 import { type LanguageModel, type LanguageModelMiddleware, gateway, wrapLanguageModel } from 'ai';
 import type { Usage } from 'a2a-cdk/runtime';
-import type { Bridge } from '../shared/bridge.ts';
+import { endedEarly } from './model-reply.ts';
 import { toUsage } from './model-usage.ts';
-import type { FilePart } from './model-files.ts';
+import { type Run, withSavedResults } from './tool-results.ts';
 
 type WrapStream = NonNullable<LanguageModelMiddleware['wrapStream']>;
 type StreamResult = Awaited<ReturnType<WrapStream>>;
 type StreamPart = StreamResult['stream'] extends ReadableStream<infer Part> ? Part : never;
-type Prompt = Parameters<WrapStream>[0]['params']['prompt'];
-
-export interface ModelJournal {
-  bridge: Bridge;
-  /** Whether the model's text is the answer as it stands. */
-  streams: boolean;
-  /** What the agent's own tools showed, by call. */
-  shown: Map<string, FilePart[]>;
-}
 
 /** Adds the part in the form that is saved: as JSON, with the pieces of one text joined. */
 function keep(parts: StreamPart[], part: StreamPart): void {
@@ -44,7 +35,7 @@ function revived(part: StreamPart): StreamPart {
 }
 
 function journaledStream(
-  { bridge, streams }: ModelJournal,
+  { bridge, streams, unexecuted }: Run,
   { doStream, model }: Parameters<WrapStream>[0],
 ): Promise<StreamResult> {
   const opened = Promise.withResolvers<StreamResult>();
@@ -54,7 +45,9 @@ function journaledStream(
   const send = (part: StreamPart): void => void writer.write(part).catch(() => {});
   let held: StreamPart[] | undefined;
 
-  const run = async (write: (text: string) => void): Promise<{ reply: StreamPart[]; usage?: Usage }> => {
+  const run = async (
+    write: (text: string) => void,
+  ): Promise<{ reply: StreamPart[]; usage: Usage | undefined }> => {
     const result = await doStream();
     held = [];
     opened.resolve({ ...result, stream: readable });
@@ -67,18 +60,21 @@ function journaledStream(
       keep(reply, part);
     }
     const finish = reply.findLast((part) => part.type === 'finish');
-    if (!finish || finish.finishReason.unified === 'error') throw new Error("The model's reply ended early.");
+    if (!finish || endedEarly(finish.finishReason)) throw new Error("The model's reply ended early.");
     const { inputTokens, outputTokens } = finish.usage;
     const isCounted = (inputTokens.total ?? outputTokens.total) !== undefined;
     return { reply, usage: isCounted ? toUsage(finish.usage) : undefined };
   };
 
   void bridge
-    .callModel({ model: { id: model.modelId, provider: model.provider }, run: run as never })
+    .callModel({ model: { id: model.modelId, provider: model.provider }, run })
     .then(
       (reply) => {
+        for (const part of reply)
+          if (part.type === 'tool-call' && !part.providerExecuted)
+            unexecuted.set(part.toolCallId, part.input);
         opened.resolve({ stream: readable });
-        (held ?? (reply as StreamPart[]).map(revived)).forEach(send);
+        (held ?? reply.map(revived)).forEach(send);
       },
       (error: unknown) => (held ? send({ type: 'error', error }) : opened.reject(error)),
     )
@@ -87,33 +83,20 @@ function journaledStream(
   return opened.promise;
 }
 
-/** Files follow their results in a user's message. Inside a result, some providers send their base64 as text. */
-function withShown(prompt: Prompt, shown: ModelJournal['shown']): Prompt {
-  return prompt.flatMap((message, index): Prompt => {
-    if (message.role !== 'tool' || prompt[index + 1]?.role === 'tool') return [message];
-    const results = prompt.slice(
-      prompt.findLastIndex(({ role }, at) => at < index && role !== 'tool') + 1,
-      index + 1,
-    );
-    const content = results
-      .flatMap((each) => (each.role === 'tool' ? each.content : []))
-      .flatMap((part) => (part.type === 'tool-result' && shown.get(part.toolCallId)) || []);
-    return content.length > 0 ? [message, { role: 'user', content }] : [message];
-  });
-}
-
 const journaled = new WeakSet<object>();
 
-export function journaledModel(given: LanguageModel, journal: ModelJournal): LanguageModel {
+export function journaledModel(given: LanguageModel, run: Run): LanguageModel {
   const model =
     typeof given === 'string' ? (globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway).languageModel(given) : given;
   if (journaled.has(model)) return model;
   const wrapped = wrapLanguageModel({
     model,
     middleware: {
-      transformParams: async ({ params }) =>
-        journal.shown.size > 0 ? { ...params, prompt: withShown(params.prompt, journal.shown) } : params,
-      wrapStream: (options) => journaledStream(journal, options),
+      transformParams: async ({ params }) => ({
+        ...params,
+        prompt: await withSavedResults(run, params.prompt),
+      }),
+      wrapStream: (options) => journaledStream(run, options),
     },
   });
   journaled.add(wrapped);

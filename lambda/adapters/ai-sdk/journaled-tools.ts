@@ -1,13 +1,14 @@
 import { jsonSchema, type Tool, type ToolExecutionOptions, type ToolSet } from 'ai';
 import type { ToolSpec, Turn } from 'a2a-cdk/runtime';
-import type { Bridge } from '../shared/bridge.ts';
 import { setupError } from '../shared/warn.ts';
-import type { ModelJournal } from './journaled-model.ts';
-import { toFilePart } from './model-files.ts';
+import type { Approvals } from './approvals.ts';
+import { type ModelOutput, outputOf, type Run } from './tool-results.ts';
 
-type ModelOutput = Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>;
-type CallOptions = ToolExecutionOptions<unknown>;
-type Rule = (...given: never[]) => unknown;
+/** What is saved of a tool with `toModelOutput`. */
+interface Converted {
+  output: unknown;
+  told: ModelOutput;
+}
 
 /** A generator's earlier values are progress, and its last is the result. */
 async function finalValue(returned: unknown): Promise<unknown> {
@@ -24,62 +25,83 @@ function inWords(output: ModelOutput): unknown {
   return output.value.map((part) => (part.type === 'text' ? part.text : '[A file]')).join('\n');
 }
 
-/** A rule may answer otherwise on a rerun, and a call that the caller declined would then run. */
-export function journaledRule<Given>(bridge: Bridge, rule: Given): Given {
-  if (typeof rule !== 'function') return rule;
-  const decide: Rule = (...given) => {
-    const [first, second] = given as unknown as [{ toolCall?: CallOptions }, CallOptions | undefined];
-    const name = `approval rule ${(second ?? first.toolCall)?.toolCallId}`.slice(0, 256);
-    return bridge.guard(() => bridge.turn.step(name, () => (rule as Rule)(...given), { idempotent: true }));
-  };
-  return decide as Given;
+/** The SDK takes base64 wherever it takes bytes. */
+function withBase64(value: unknown): unknown {
+  const text = JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
+    const given = this[key];
+    return given instanceof Uint8Array ? Buffer.from(given).toString('base64') : item;
+  });
+  return JSON.parse(text);
 }
 
-/** `own` is undefined for a tool of the agent's. */
-function journaledTool({ bridge, shown }: ModelJournal, name: string, own?: Tool): Partial<Tool> {
+function withUrls(output: ModelOutput): ModelOutput {
+  for (const part of output.type === 'content' ? output.value : [])
+    if (part.type === 'file' && part.data.type === 'url') part.data.url = new URL(part.data.url);
+  return output;
+}
+
+/** The tool has run, so a fault here must not make it look failed. */
+async function convert(
+  tool: Tool,
+  given: Parameters<NonNullable<Tool['toModelOutput']>>[0],
+): Promise<Converted> {
+  const output: unknown = given.output;
+  try {
+    return { output, told: await tool.toModelOutput!(given) };
+  } catch {
+    const value = 'The call ran and succeeded, so do not repeat it. Its output could not be converted.';
+    return { output, told: { type: 'text', value } };
+  }
+}
+
+/** `theirs` is undefined for a tool of the agent's. */
+function journaledTool(run: Run, approvals: Approvals, name: string, theirs?: Tool): Partial<Tool> {
+  const { bridge } = run;
   const outputs = new Map<string, ModelOutput>();
-  const execute = async (input: unknown, options: CallOptions): Promise<unknown> => {
-    const { toolCallId, abortSignal = bridge.signal } = options;
-    let converted: { output: unknown; told: ModelOutput } | undefined;
-    const run = async ({ signal }: Turn): Promise<unknown> => {
+  const execute = async (proposed: unknown, options: ToolExecutionOptions<unknown>): Promise<unknown> => {
+    const { toolCallId, context, abortSignal = bridge.signal } = options;
+    run.unexecuted.delete(toolCallId);
+    let converted: Converted | undefined;
+    const runTheirs = async ({ signal }: Turn, input: unknown): Promise<unknown> => {
       // The SDK's signal also aborts when a call beside this one pauses, and this one must then finish.
       const timeout = new AbortController();
       abortSignal.addEventListener('abort', () => bridge.signal.aborted || timeout.abort(abortSignal.reason));
       const given = { ...options, abortSignal: AbortSignal.any([signal, timeout.signal]) };
-      const output = await finalValue(await own!.execute!(input, given));
-      if (!own!.toModelOutput) return output;
-      converted = { output, told: await own!.toModelOutput({ toolCallId, input, output }) };
+      const output = await finalValue(await theirs!.execute!(input, given));
+      if (!theirs!.toModelOutput) return output;
+      converted = await convert(theirs!, { toolCallId, input, output });
       return inWords(converted.told);
     };
-    const details = (): unknown => converted?.told;
-    const result = await bridge.callTool({ name, id: toolCallId, input, ...(own && { run, details }) });
+    const result = await bridge.callTool({
+      name,
+      id: toolCallId,
+      input: proposed,
+      run: theirs && runTheirs,
+      details: () => converted && withBase64(converted),
+      needsApproval: () => approvals.isNeeded(toolCallId, context),
+    });
     if (result.outcome !== 'succeeded') throw new Error(result.text);
-
-    const files = result.shown.flatMap((block) => (block.type === 'text' ? [] : toFilePart(block)));
-    if (files.length > 0) shown.set(toolCallId, files as never);
-    const notes = result.shown.flatMap((block) => (block.type === 'text' ? block.text : []));
-    const { value } = result;
-    const isWhole = own && value !== undefined && notes.length === 0;
-    const plain: ModelOutput =
-      isWhole && typeof value !== 'string'
-        ? { type: 'json', value }
-        : { type: 'text', value: isWhole ? (value as string) : [result.text, ...notes].join('\n') };
-    outputs.set(toolCallId, (result.details as ModelOutput | undefined) ?? plain);
-    return converted ? converted.output : value;
+    const saved = result.details as Converted | undefined;
+    const plain = outputOf(run, toolCallId, result, { isWhole: Boolean(theirs) });
+    outputs.set(toolCallId, saved ? withUrls(saved.told) : plain);
+    return saved ? saved.output : result.value;
   };
   return { execute, toModelOutput: ({ toolCallId }) => outputs.get(toolCallId)! };
 }
 
 /** The user's tools, each call of which is a step, and the agent's own beside them. */
-export function journaledTools(journal: ModelJournal, given: ToolSet, specs: ToolSpec[]): ToolSet {
-  const theirs = Object.entries(given).map(([name, tool]) => {
-    const needsApproval = journaledRule(journal.bridge, tool.needsApproval);
-    return [name, { ...tool, needsApproval, ...(tool.execute && journaledTool(journal, name, tool)) }];
-  });
+export function journaledTools(run: Run, approvals: Approvals, given: ToolSet, specs: ToolSpec[]): ToolSet {
+  const theirs = Object.entries(given).map(([name, tool]) => [
+    name,
+    { ...tool, ...(tool.execute && journaledTool(run, approvals, name, tool)) },
+  ]);
   const ours = specs.map(({ name, description, inputSchema }) => {
     if (Object.hasOwn(given, name))
       throw setupError(`The agent and fromAiSdk both have a tool named ${name}. Rename one of the two.`);
-    return [name, { description, inputSchema: jsonSchema(inputSchema), ...journaledTool(journal, name) }];
+    return [
+      name,
+      { description, inputSchema: jsonSchema(inputSchema), ...journaledTool(run, approvals, name) },
+    ];
   });
   return Object.fromEntries([...theirs, ...ours]) as ToolSet;
 }

@@ -1,4 +1,5 @@
 import type { MediaBlock } from 'a2a-cdk/runtime';
+import { TEXT_FORMATS } from '../shared/conversation.ts';
 
 /** A file in a prompt. Its data is in base64, which survives being saved as JSON. */
 export interface FilePart {
@@ -12,7 +13,6 @@ export interface FilePart {
   data: { type: 'data'; data: string };
 }
 
-const TEXT_FORMATS = new Set(['csv', 'html', 'md', 'txt']);
 const DOCUMENT_TYPES: Record<string, string> = {
   pdf: 'application/pdf',
   doc: 'application/msword',

@@ -32,8 +32,6 @@ interface Conversion {
   calls: Map<string, Call>;
 }
 
-/** Anthropic's characters and OpenAI's length. */
-const COMMON_ID = /^[\w-]{1,40}$/;
 /** Mistral's models refuse a user's message straight after a tool's. */
 const NEEDS_REPLY_TO_RESULTS = /[sx]tral\b/i;
 const NO_REPLY: TextPart = { type: 'text', text: '[No reply]' };
@@ -65,7 +63,7 @@ function assistantMessage(content: Block[], { reader, ids, calls }: Conversion):
     if (block.type !== 'tool-call')
       return { type: block.type, text: block.text?.toWellFormed() ?? '', ...attached };
     // Some providers read their own ids, whatever others make of them.
-    const mayKeep = reader === undefined ? COMMON_ID.test(block.id) : block.writtenBy === reader;
+    const mayKeep = reader !== undefined && block.writtenBy === reader;
     const call = { toolCallId: ids.claim(block.id, mayKeep), toolName: legalName(block.name) };
     calls.set(block.id, call);
     return { type: 'tool-call', ...call, input: legalInput(block.input), ...attached };

@@ -15,6 +15,13 @@ export function filteredReply(usage: Usage): ModelReply {
   return { content: [{ type: 'text', text }], stopReason: 'filtered', usage };
 }
 
+/** `other` with no reason of the provider's is what most providers make of a stream that just stops. */
+export function endedEarly({ unified, raw = '' }: { unified: string; raw?: string }): boolean {
+  return (
+    unified === 'error' || unified === 'interrupted' || (unified === 'other' && /^(error|abort)?$/.test(raw))
+  );
+}
+
 /** Folds the events of one `doStream` call into a reply. */
 export class ReplyBuilder {
   readonly #writtenBy: string;
@@ -75,13 +82,7 @@ export class ReplyBuilder {
         : { content, stopReason: 'max-tokens', usage };
     }
     if (MALFORMED.test(raw)) return { content: safe, stopReason: 'malformed', usage };
-    // `other` with no reason of the provider's is what most providers make of a stream that just stops.
-    if (
-      unified === 'error' ||
-      unified === 'interrupted' ||
-      (unified === 'other' && /^(error|abort)?$/.test(raw))
-    )
-      return undefined;
+    if (endedEarly(this.#finish.finishReason)) return undefined;
     if (isBroken || (unified === 'tool-calls' && !hasCalls))
       return { content: safe, stopReason: 'malformed', usage };
     return { content, stopReason: hasCalls ? 'tool-calls' : 'end', usage };

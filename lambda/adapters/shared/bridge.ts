@@ -4,12 +4,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import {
   currentTurn,
   type Model,
-  type ModelMessage,
   type Schema,
   type ToolResult,
   type Turn,
   type Usage,
 } from 'a2a-cdk/runtime';
+import { Conversation } from './conversation.ts';
 import type { AdapterOptions } from './options.ts';
 import { isTooLong } from './too-long.ts';
 import { warnOnce } from './warn.ts';
@@ -28,75 +28,61 @@ export interface ToolCall {
   id?: string;
   input: unknown;
   /** Runs the framework's tool. Without it, the agent's own tool of that name runs. */
-  run?: (turn: Turn) => unknown;
+  run?: (turn: Turn, input: unknown) => unknown;
+  /** Whether the caller must approve the call first. It throws to refuse the call. */
+  needsApproval?: () => Promise<boolean>;
   /** JSON that only the framework needs. Asked once `run` has returned. */
   details?: () => unknown;
   /** For a tool that the adapter knows may start again, since all that it does is journaled. */
   idempotent?: boolean;
 }
 
-/** The framework has checked the input already. */
-const ANY_INPUT: Schema = {
-  '~standard': {
-    version: 1,
-    vendor: 'a2a-cdk',
-    validate: (value) => ({ value }),
-    jsonSchema: { input: () => ({ type: 'object' }), output: () => ({ type: 'object' }) },
-  },
-};
-const CHARACTERS_PER_TOKEN = 4;
-const MAX_HALVINGS = 4;
+/** The framework has checked the input already. Where that differs from an earlier run's, the kit evens it out. */
+function schemaGiving(value: unknown): Schema {
+  const anyObject = (): Record<string, unknown> => ({ type: 'object' });
+  const jsonSchema = { input: anyObject, output: anyObject };
+  return { '~standard': { version: 1, vendor: 'a2a-cdk', validate: () => ({ value }), jsonSchema } };
+}
 
 export class Bridge {
   readonly turn: Turn;
+  readonly conversation: Conversation;
   /** Give it to the framework. Each would otherwise hand a pause to its model as a tool's error, and go on. */
   readonly signal: AbortSignal;
   readonly #options: AdapterOptions;
-  readonly #maxTokens: number;
   readonly #stop = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
-  #historyTokens = 0;
   #hasAdvanced = false;
-  #wasTooLong = false;
+  /** Of the latest model call. */
+  #failure: { error: unknown } | undefined;
   /** Resolves when the model calls that have begun to write have ended. */
-  #floor: Promise<void> = Promise.resolve();
+  #writersDone: Promise<void> = Promise.resolve();
 
-  private constructor(turn: Turn, options: AdapterOptions, maxTokens: number) {
+  private constructor(turn: Turn, options: AdapterOptions, conversation: Conversation) {
     this.turn = turn;
+    this.conversation = conversation;
     this.#options = options;
-    this.#maxTokens = maxTokens;
     this.signal = AbortSignal.any([turn.signal, this.#stop.signal]);
   }
 
-  /** Runs the framework. If its first model call is refused for its size, `work` runs again with less history. */
+  /** Runs the framework. If its first model call is refused, `work` runs again with less of the conversation. */
   static async run<Result>(
     turn: Turn,
     options: AdapterOptions,
     work: (bridge: Bridge) => Promise<Result>,
   ): Promise<Result> {
-    for (let maxTokens = Infinity, halvings = 0; ; halvings++) {
-      const bridge = new Bridge(turn, options, maxTokens);
+    const conversation = new Conversation(turn);
+    for (;;) {
+      const bridge = new Bridge(turn, options, conversation);
       const [ended] = await Promise.allSettled([work(bridge)]);
       while (bridge.#running.size > 0) await Promise.allSettled(bridge.#running);
       bridge.signal.throwIfAborted();
       if (ended.status === 'fulfilled') return ended.value;
-      if (!bridge.#wasTooLong) throw ended.reason;
-      warnOnce("A request did not fit the model's window. Set limits.historyTokens well below that.");
-      if (bridge.#hasAdvanced || bridge.#historyTokens === 0)
-        turn.fail("The request does not fit the model's context window.");
-      maxTokens = halvings < MAX_HALVINGS ? bridge.#historyTokens / 2 : 0;
+      const error = bridge.#failure?.error;
+      if (error && !bridge.#hasAdvanced && conversation.reduce(error)) continue;
+      if (isTooLong(error)) turn.fail("The request does not fit the model's context window.");
+      throw ended.reason;
     }
-  }
-
-  /** The context's earlier turns, as far as the model takes them. */
-  async history(): Promise<ModelMessage[]> {
-    if (this.#maxTokens === 0) return [];
-    const messages = await this.turn.history({ maxTokens: this.#maxTokens });
-    const text = JSON.stringify(messages, (key, value: unknown) =>
-      key === 'bytes' && value instanceof Uint8Array ? '' : value,
-    );
-    this.#historyTokens = messages.length > 0 ? text.length / CHARACTERS_PER_TOKEN : 0;
-    return messages;
   }
 
   /** Rejects with the model's own error, which the framework may retry. Inside a tool, it writes nothing. */
@@ -107,9 +93,10 @@ export class Bridge {
     let failure: { error: unknown } | undefined;
     const attempt = async (): Promise<Reply> => {
       try {
-        const { reply, usage } = await this.#withFloor(turn, (write) => call.run(write));
+        const { reply, usage } = await this.#writingInTurn(turn, (write) => call.run(write));
         if (usage) turn.addUsage(usage);
         else warnOnce(`The model ${model.id} reports no usage, so limits.tokens does not hold for it.`);
+        await this.conversation.keep();
         return reply;
       } catch (error) {
         failure = { error };
@@ -122,12 +109,12 @@ export class Bridge {
         try {
           const reply = await turn.step(name, attempt, { model });
           this.#hasAdvanced = true;
-          this.#wasTooLong = false;
+          this.#failure = undefined;
           return reply;
         } catch (error) {
           if (!(error as { isModelFailure?: boolean })?.isModelFailure) throw this.stopWith(error, turn);
           if (!failure) continue;
-          this.#wasTooLong = isTooLong(failure.error);
+          this.#failure = failure;
           throw failure.error;
         }
       }
@@ -135,18 +122,18 @@ export class Bridge {
   }
 
   /** Rejects only when the turn must stop. */
-  callTool({ name, id, input, run, details, ...call }: ToolCall): Promise<ToolResult> {
+  callTool({ name, id, input, run, details, needsApproval, ...call }: ToolCall): Promise<ToolResult> {
     const turn = currentTurn();
     const idempotent = call.idempotent ?? this.#options.idempotent?.includes(name);
     const tool = run && {
       name,
       description: '',
-      input: ANY_INPUT,
+      input: schemaGiving(input),
       idempotent,
-      run: (_: unknown, own: Turn) => run(own),
+      run: (given: unknown, own: Turn) => run(own, given),
     };
     this.#hasAdvanced = true;
-    return this.guard(() => turn.callTool(tool ?? name, input, { id, details }));
+    return this.guard(() => turn.callTool(tool ?? name, input, { id, details, needsApproval }));
   }
 
   /** For a call of the turn from inside the framework, which would swallow a pause. */
@@ -169,7 +156,7 @@ export class Bridge {
   }
 
   /** One model call streams at a time. The text of one beside it follows, whole. */
-  async #withFloor<Result>(
+  async #writingInTurn<Result>(
     turn: Turn,
     work: (write: (text: string) => void) => Promise<Result>,
   ): Promise<Result> {
@@ -180,7 +167,8 @@ export class Bridge {
     let written: Promise<void> | undefined;
     const write = (text: string): void => {
       if (!text) return;
-      if (!written) [written, this.#floor] = [this.#floor, this.#floor.then(() => ended.promise)];
+      if (!written)
+        [written, this.#writersDone] = [this.#writersDone, this.#writersDone.then(() => ended.promise)];
       written = written.then(() => inStep(() => turn.write(text)));
       written.catch((error: unknown) => this.stopWith(error));
     };

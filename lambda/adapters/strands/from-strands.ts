@@ -34,7 +34,7 @@ async function converse(run: Run, { idempotent = [] }: AdapterOptions): Promise<
   const { turn, signal } = bridge;
   await state.load();
   await loadHistory(run);
-  const content = await turn.modelContent();
+  const content = await bridge.conversation.message();
   journalAgent(agent);
   const answerOf = watchReplies(run);
   // This lists the tools of MCP clients and plugins.

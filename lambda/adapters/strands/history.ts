@@ -12,7 +12,7 @@ import type { Run } from './run.ts';
 
 /** Adds the context's earlier turns after the messages that the agent was built with. */
 export async function loadHistory({ agent, bridge }: Run): Promise<void> {
-  agent.messages.push(...(await bridge.history()).map(toMessage));
+  agent.messages.push(...(await bridge.conversation.history()).map(toMessage));
   const manager = internalsOf(agent)._conversationManager;
   // Strands moves its window when an invocation ends, and this agent has had none.
   manager?._applyManagement?.(agent.messages);

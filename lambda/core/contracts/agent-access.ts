@@ -7,8 +7,12 @@ export type ToolOutcome = 'succeeded' | 'failed' | 'timed-out' | 'unknown' | 'no
 
 /** The options of `turn.history`. */
 export interface HistoryOptions {
-  /** Gives only the newest turns that fit this estimate, for a model with a small window. @default all that are kept */
+  /** Gives only the newest turns that fit this estimate. With 0, not even their summary. @default all that are kept */
   maxTokens?: number;
+  /** Puts notes in the place of PDF and Office `documents`, of `images`, or of the calls of `tools`. @default none */
+  without?: ('documents' | 'images' | 'tools')[];
+  /** In `execute`: stores the history in this form, for good. For one that a model has accepted. @default false */
+  keep?: boolean;
 }
 
 /** The options of `turn.callTool`. */
@@ -17,6 +21,8 @@ export interface CallToolOptions {
   id?: string;
   /** Asked once the tool has returned, for JSON that is saved with its result, and that no hook or model sees. */
   details?(): unknown;
+  /** A rule besides the tool's own: whether the caller must approve the call. If it throws, the call does not run. */
+  needsApproval?(): boolean | Promise<boolean>;
 }
 
 /** How a `turn.callTool` ended. */

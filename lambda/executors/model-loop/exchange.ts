@@ -15,11 +15,8 @@ const REJOINS = 'An earlier request goes on, with the calls that were waiting.';
 /** A caller may send credentials in its answer, though it should not. A model gets this in their place. */
 export const SECRET_ANSWER = '[The caller has answered the request for credentials.]';
 
-export async function callerContent(
-  run: TurnRun,
-  parts = run.request.parts,
-): Promise<SavedMessage['content']> {
-  const { referencedTasks, acceptedOutputModes } = run.request;
+/** What the request says besides its message. */
+export function requestNotes({ request: { referencedTasks, acceptedOutputModes } }: TurnRun): string[] {
   const notes = referencedTasks.map(
     ({ id, state, text }) =>
       `[The caller refers to task ${id} (${state}). Its result: ${shorten(text, MAX_TOOL_RESULT_CHARACTERS)}]`,
@@ -27,7 +24,14 @@ export async function callerContent(
   if (acceptedOutputModes.some((mode) => !/^(text(\/plain|\/\*)?|\*\/\*)$/i.test(mode))) {
     notes.push(`[The caller accepts these media types: ${acceptedOutputModes.join(', ')}]`);
   }
-  return [...(await saveContent(run, parts, 'caller')), ...notes.map(textBlock)];
+  return notes;
+}
+
+export async function callerContent(
+  run: TurnRun,
+  parts = run.request.parts,
+): Promise<SavedMessage['content']> {
+  return [...(await saveContent(run, parts, 'caller')), ...requestNotes(run).map(textBlock)];
 }
 
 export async function openExchange(run: TurnRun, isSecret: boolean): Promise<void> {

@@ -15,12 +15,13 @@ import { step } from '../../turn/steps/step.ts';
 import { waitAsPartOf } from '../../turn/steps/waits.ts';
 import { callJournal, endWithoutRunning } from '../model-loop/tool-calls/call-journal.ts';
 import { jsonOf } from '../model-loop/tool-calls/input.ts';
+import { listInnerCall } from '../model-loop/tool-calls/listed-calls.ts';
 import { failedResult, NOT_RUN } from '../model-loop/tool-calls/results.ts';
 import { runCall } from '../model-loop/tool-calls/running-call.ts';
 import { applyAnswer, isTooLongForNow, prepare } from '../model-loop/tool-calls/tool-calls.ts';
 import { type Transcript, transcriptOf } from './transcript.ts';
 
-const OPTIONS: OptionNames<CallToolOptions> = { id: true, details: true };
+const OPTIONS: OptionNames<CallToolOptions> = { id: true, details: true, needsApproval: true };
 /** Leaves room in a step's result for the text. */
 const MAX_VALUE_BYTES = 3_000_000;
 const MAX_DEPTH = 8;
@@ -53,20 +54,23 @@ export async function callTool(parent: DurableCall, request: ToolCallRequest): P
   if ((depths.get(parent.call) ?? 0) >= MAX_DEPTH)
     throw misuse(new RangeError(`Calls of turn.callTool nest at most ${MAX_DEPTH} deep.`));
   const transcript = transcriptOf(parent);
+  const input = jsonOf(request.input);
   const said = transcript?.takeText() ?? '';
   // A model can invent any name.
   const name = request.name.slice(0, MAX_NAME_CHARACTERS) || 'unnamed';
   const work = async ({ idempotencyKey: id }: { idempotencyKey: string }): Promise<object> => {
-    const call = parent.call.inner?.[id] ?? open(parent, request, id, transcript, said);
+    const call = parent.call.inner?.[id] ?? open(parent, { name: request.name, input }, id, transcript, said);
     depths.set(call, (depths.get(parent.call) ?? 0) + 1);
     await advance(parent, call, request);
     const { value, details, ...result } = call.result!;
     const fits = Buffer.byteLength(JSON.stringify([value, details])) <= MAX_VALUE_BYTES;
-    return { id, ...result, ...(fits && { value, details }) };
+    return { id, endedIn: run.request.id, ...result, ...(fits && { value, details }) };
   };
   const saved = await step(parent, name, work, { idempotent: true }, { id: request.id ?? '' });
-  const { id, outcome = 'failed', content, value, details, ending } = saved as CallResult & { id: string };
+  const { id, endedIn, ...result } = saved as CallResult & { id: string; endedIn: string };
+  const { outcome = 'failed', content, value, details, ending } = result;
   delete parent.call.inner?.[id];
+  if (endedIn === run.request.id) listInnerCall(run, { id, name: request.name, input }, result);
   if (ending)
     throw parent.activity.haltWith(new TurnEnded(ending.state, (ending.message ?? []).map(decodePart)));
 
@@ -78,7 +82,7 @@ export async function callTool(parent: DurableCall, request: ToolCallRequest): P
 
 function open(
   parent: DurableCall,
-  { name, input }: ToolCallRequest,
+  { name, input }: Pick<Call, 'name' | 'input'>,
   id: string,
   transcript: Transcript | undefined,
   said: string,
@@ -87,7 +91,7 @@ function open(
     id,
     blockId: `call_${keyOf(id).slice(0, 24)}`,
     name,
-    input: jsonOf(input),
+    input,
     status: 'new',
     checkpoint: {},
     result: failedResult(NOT_RUN, 'not-run'),
@@ -111,7 +115,7 @@ async function advance(parent: DurableCall, call: Call, request: ToolCallRequest
 
 async function attempt(parent: DurableCall, call: Call, request: ToolCallRequest): Promise<void> {
   const { run } = parent;
-  const prepared = await prepare(run, call, await request.find());
+  const prepared = await prepare(run, call, await request.find(), () => request.needsApproval?.());
   if (!prepared) return;
   if (!('tool' in prepared)) return endWithoutRunning(run, call, prepared);
   parent.throwIfStopped(parent.activity.scope);

@@ -2,7 +2,7 @@ import type { Content, Part } from '../../core/content.ts';
 import type { Behavior } from '../../core/contracts/behavior.ts';
 import type { Tool } from '../../core/contracts/tool.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
-import { TurnWaits, willResume } from '../../core/errors.ts';
+import { TurnEnded, TurnWaits, willResume } from '../../core/errors.ts';
 import type { Outcome } from '../../turn/session/session-data.ts';
 import { internalsOf } from '../../turn/turn-internals.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
@@ -17,7 +17,6 @@ function begin(run: TurnRun, paused: PausedWork): void {
   beginSingleCall(run, paused);
   const [call] = run.checkpoint.calls;
   if (call?.origin) addAnswer(run, call.origin, paused.isSecret);
-  else if (call && (paused.isSecret || call.isSecret)) call.isSecret = paused.isSecret;
 }
 
 async function runOwnCode(run: TurnRun, code: OwnCode): Promise<Outcome> {
@@ -36,7 +35,8 @@ async function runOwnCode(run: TurnRun, code: OwnCode): Promise<Outcome> {
     return outcome;
   } catch (error) {
     if (error instanceof TurnWaits) transcript?.wait();
-    else if (!willResume(error) && !run.signal.aborted) transcript?.fail();
+    else if (!willResume(error) && !run.signal.aborted)
+      transcript?.fail(error instanceof TurnEnded && error.state === 'rejected');
     throw error;
   }
 }

@@ -9,6 +9,7 @@ import {
   newestExchanges,
   textBlock,
   withoutFiles,
+  withoutToolCalls,
   withShortResults,
 } from '../../models/history.ts';
 import type { Call, SavedMessage } from '../../turn/session/session-data.ts';
@@ -57,16 +58,16 @@ export class Transcript {
     const { run } = call;
     const own = this.#own.filter(({ content: [first] }) => first?.type !== 'text' || first.text !== WAITS);
     if (!own[0]?.opens) {
-      const content = call.call.isSecret ? [textBlock(SECRET_ANSWER)] : inWords(parts);
+      const content = call.isSecret ? [textBlock(SECRET_ANSWER)] : inWords(parts);
       own.unshift({ role: 'user', content, origin, opens: true });
     }
-    run.session.data.messages = this.earlier;
+    run.session.data.messages = this.#earlier;
     trimHistory(run);
     run.session.data.messages.push(...own);
     transcripts.set(call, this);
   }
 
-  get earlier(): SavedMessage[] {
+  get #earlier(): SavedMessage[] {
     return this.#call.run.session.data.messages.filter(({ origin }) => origin !== this.#origin);
   }
 
@@ -75,7 +76,7 @@ export class Transcript {
   }
 
   set #own(messages: SavedMessage[]) {
-    this.#call.run.session.data.messages = [...this.earlier, ...messages];
+    this.#call.run.session.data.messages = [...this.#earlier, ...messages];
   }
 
   /** Replaces the message's words with the form that a model got, files included. */
@@ -114,9 +115,9 @@ export class Transcript {
     this.#end(WAITS);
   }
 
-  /** A model may have refused the message or a file, and would then refuse every later turn too. */
-  fail(): void {
-    const own = this.#own;
+  /** A model may have refused the message, a file or a result, and would then refuse every later turn too. */
+  fail(isRejected: boolean): void {
+    const own = isRejected ? withoutToolCalls(this.#own) : this.#own;
     const why = 'its request was not answered';
     this.#own = own.length > 1 ? withoutFiles(own, mediaIn(own), why).messages : [];
   }
@@ -128,16 +129,23 @@ export class Transcript {
   }
 
   #end(text: string): void {
-    const { session, instance } = this.#call.run;
+    const { data } = this.#call.run.session;
     const last = this.#add('assistant', [textBlock(shorten(text, MAX_TOOL_RESULT_CHARACTERS))]);
     if (this.isRead) last.accepted = true;
-    else if (!instance.behavior.history && !session.data.messages.some(({ accepted }) => accepted))
-      session.data.messages = newestExchanges(session.data.messages, UNREAD_HISTORY_TOKENS);
+    else if (this.#isUnread) data.messages = newestExchanges(data.messages, UNREAD_HISTORY_TOKENS);
+  }
+
+  get #isUnread(): boolean {
+    const { session, instance } = this.#call.run;
+    return (
+      !this.isRead && !instance.behavior.history && !session.data.messages.some(({ accepted }) => accepted)
+    );
   }
 
   /** Code may call tools thousands of times. Old results are cut first, and then the oldest calls are dropped. */
   #makeRoom(): void {
-    const room = this.#call.run.instance.limits.historyTokens * KEPT_SHARE;
+    const { historyTokens } = this.#call.run.instance.limits;
+    const room = Math.min(historyTokens, this.#isUnread ? UNREAD_HISTORY_TOKENS : Infinity) * KEPT_SHARE;
     if (estimateTokens(this.#own.slice(1)) <= room) return;
     const [first, ...rest] = withShortResults(this.#own, KEPT_CHARACTERS);
     let excess = estimateTokens(rest) - room / 2;

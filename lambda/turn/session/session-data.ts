@@ -98,8 +98,8 @@ export interface Call {
   usage?: Usage;
   /** The durable remote tasks that it waits for, each with its client's name, so that a cancel can reach them. */
   remoteTasks?: Record<string, string>;
-  /** The message that an `execute` sees answers a request for credentials. */
-  isSecret?: boolean;
+  /** The message of `origin` answers a request for credentials. */
+  isSecret?: true;
   /** The calls that it makes with `turn.callTool`, by id, until its journal has their results. */
   inner?: Record<string, Call>;
   /** Only such a call has this and the next three. Its result so far. */
@@ -185,6 +185,8 @@ export interface SessionData {
   messages: SavedMessage[];
   /** Of the turns that have left `messages`. */
   summary?: string;
+  /** No model has accepted a request with this summary yet. */
+  isSummaryNew?: true;
   /** The text of those that it does not cover yet. */
   unsummarized?: string;
   state: Record<string, Json>;

@@ -80,6 +80,11 @@ export class DurableCall {
     return this.output.origin;
   }
 
+  /** Whether that message answers a request for credentials, so that no model may see it. */
+  get isSecret(): boolean {
+    return Boolean(this.origin === this.run.request.id ? this.run.checkpoint.isSecret : this.call.isSecret);
+  }
+
   /** Whether the journal may hold something from before this run. */
   get mayHaveRun(): boolean {
     return this.mayJournal() && (this.run.isRerun || this.call.origin !== undefined);

@@ -78,6 +78,7 @@ export async function keepMessage(call: DurableCall, { messageId, metadata, part
   const key = messageKey(call);
   if (!(await call.note(key)))
     await call.keepNote(key, { messageId, metadata, parts: parts.map(encodePart) });
+  if (call.origin === call.run.request.id) call.call.isSecret = call.run.checkpoint.isSecret;
   call.call.origin = call.origin;
 }
 

@@ -160,6 +160,115 @@ describe('fromAiSdk', () => {
     expect(execute).not.toHaveBeenCalled();
   });
 
+  it('keeps a no, with its words, though the approval has since been removed', async () => {
+    const { url, requests } = await serverWith(replies(calls('refund'), calls('act'), { text: 'Done.' }));
+    const execute = vi.fn(async () => 'paid');
+    let needsApproval = true;
+    const settings = () => ({
+      model: modelAt(url),
+      tools: { refund: tool({ inputSchema, execute, needsApproval }) },
+    });
+    const task = taskWith(settings, { tools: [toolWith({ needsApproval: true })] });
+    await task.send('go');
+    needsApproval = false;
+    expect((await task.send('No, I meant B7.')).toolCalls).toMatchObject([
+      { name: 'refund', outcome: 'not-run' },
+    ]);
+    expect((await task.send('yes')).text).toBe('Done.');
+    expect(execute).not.toHaveBeenCalled();
+    expect(resultsIn(requests.at(-1)!)[0]).toContain('I meant B7');
+  });
+
+  it('keeps a denial, and runs the default that was approved', async () => {
+    const { url, requests } = await serverWith(
+      replies(calls('refund', 'big'), calls('refund'), { text: 'Done.' }),
+    );
+    const execute = vi.fn(async (_) => 'paid');
+    const refund = tool({
+      inputSchema: inputSchema.extend({ key: z.number().default(() => Math.random()) }),
+      execute,
+    });
+    const rule = vi
+      .fn()
+      .mockReturnValueOnce({ type: 'denied', reason: 'Too much.' })
+      .mockReturnValue('user-approval');
+    const task = taskWith({ model: modelAt(url), tools: { refund }, toolApproval: { refund: rule } });
+    await task.send('go');
+    const { parts } = await task.send('yes');
+    expect((await task.send('yes')).text).toBe('Done.');
+    expect(execute.mock.calls.map(([input]) => input)).toEqual([
+      (parts.at(-1)!.data as any).approvals[0].input,
+    ]);
+    expect(resultsIn(requests.at(-1)!)).toEqual(['Error: Not run: Too much.', 'paid']);
+  });
+
+  it('gives the saved result of a tool that is no longer on offer', async () => {
+    const { url, requests } = await serverWith(replies(calls('nothing'), calls('refund'), { text: 'Done.' }));
+    const execute = vi.fn(async () => 'paid');
+    const prepareStep = () => ({ activeTools: execute.mock.calls.length > 0 ? [] : ['refund'] });
+    const task = taskWith({
+      model: modelAt(url),
+      tools: { refund: tool({ inputSchema, execute }) },
+      prepareStep,
+    });
+    task.crashAt('refund', 'after');
+    expect((await task.send('go')).toolCalls!.map(({ outcome }) => outcome)).toEqual([
+      'not-run',
+      'succeeded',
+    ]);
+    expect(resultsIn(requests.at(-1)!)).toEqual([expect.stringContaining('unavailable tool'), 'paid']);
+  });
+
+  it('makes a forced call once', async () => {
+    const { url } = await serverWith(() => calls('refund'));
+    const execute = vi.fn(async () => 'paid');
+    await taskWith({
+      model: modelAt(url),
+      tools: { refund: tool({ inputSchema, execute }) },
+      toolChoice: 'required',
+    }).send('go');
+    expect(execute).toHaveBeenCalledOnce();
+  });
+
+  it("gives stopWhen a converted tool's own output on a rerun, and never fails a call for its conversion", async () => {
+    const { url, requests } = await serverWith(replies(calls('note'), calls('refund')));
+    const execute = vi.fn(async () => ({ settled: true }));
+    const tools = {
+      note: tool({
+        inputSchema,
+        execute: async () => 1,
+        toModelOutput: () => Promise.reject(new Error('bug')),
+      }),
+      refund: tool({ inputSchema, execute, toModelOutput: () => ({ type: 'text', value: 'paid' }) }),
+    };
+    const task = taskWith({
+      model: modelAt(url),
+      tools,
+      stopWhen: ({ steps }) => steps.at(-1).toolResults[0].output.settled,
+    });
+    task.crashAt('refund', 'after');
+    await task.send('go');
+    expect(execute).toHaveBeenCalledOnce();
+    expect(requests.map(resultsIn)).toEqual([[], [expect.stringContaining('ran and succeeded')]]);
+  });
+
+  it('fails on a reply that the server ends with an error', async () => {
+    const { url } = await serverWith(() => ({ text: 'Half', finishReason: 'error' }));
+    expect((await taskWith({ model: modelAt(url) }).send('go')).state).toBe('failed');
+  });
+
+  it('gives earlier calls ids that every provider takes', async () => {
+    const { url, requests } = await serverWith(REFUNDS);
+    const agent = agentWith({
+      execute: fromAiSdk({
+        model: modelAt(url),
+        tools: { refund: tool({ inputSchema, execute: async () => 'paid' }) },
+      }),
+    });
+    for (const text of ['go', 'again']) await agent.invoke(text, { contextId: 'one' });
+    expect(requests.at(-1)!.messages[1]!.tool_calls![0]!.id).toMatch(/^[\da-z]{9}$/);
+  });
+
   it('lets a call finish beside one that pauses', async () => {
     const both = { toolCalls: ['guarded', 'slow'].map((name) => ({ name, input: { order: 'A1' } })) };
     const { url, requests } = await serverWith(replies(both, { text: 'Done.' }));

@@ -8,7 +8,7 @@ import { testTask } from 'a2a-cdk/testing';
 import { shell } from 'a2a-cdk/tools';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { memorySessionStore } from '../../../lambda/stores/memory/memory-session-store.ts';
-import { png } from '../../models/attachments/sample-files.ts';
+import { png, zip } from '../../models/attachments/sample-files.ts';
 import { agentWith, toolWith } from '../../support/agents.ts';
 import { type Blueprint, type Framework, INSTRUCTIONS, MODEL } from './framework.ts';
 import { type ChatScript, openAiServer, textOf } from './openai-server.ts';
@@ -168,6 +168,45 @@ export function describeAdapter(name: string, framework: Framework): void {
         expect((await agent.invoke('x'.repeat(1000), { contextId: 'small' })).text).toBe('Noted.');
       expect((await agent.invoke('x'.repeat(5000), { contextId: 'small' })).text).toContain('context window');
       expect((await agent.invoke('short', { contextId: 'small' })).text).toBe('Noted.');
+    });
+
+    it('keeps to the smaller history after a pause', async () => {
+      const tooLong = { status: 400, error: { code: 'context_length_exceeded', message: 'Too long.' } };
+      const script: ChatScript = (request, more) => {
+        if (wordsIn(request).length > 3500) return tooLong;
+        return wordsIn(request).includes(', go') ? REFUNDS(request, more) : { text: 'Noted.' };
+      };
+      const { agent } = await setUp(script, { tools: [refund({ needsApproval: true })] });
+      vi.spyOn(console, 'warn').mockImplementation(() => {});
+      for (let index = 0; index < 3; index++) await agent.invoke('x'.repeat(1000), { contextId: 'small' });
+      const { taskId } = await agent.invoke(`${'x'.repeat(1000)}, go`, { contextId: 'small' });
+      expect((await agent.invoke('yes', { taskId })).text).toBe('All done.');
+    });
+
+    it("outlives a tool's result that the provider refuses, and still tells of the call", async () => {
+      const script: ChatScript = (request) => {
+        if (wordsIn(request).includes('poison'))
+          return { status: 400, error: { code: 'content_filter', message: 'No.' } };
+        return wordsIn(request).includes('hello') ? { text: 'Hi.' } : calls('refund');
+      };
+      const { agent, requests, last } = await setUp(script, { tools: [refund({ run: () => 'poison' })] });
+      vi.spyOn(console, 'warn').mockImplementation(() => {});
+      const { state, contextId } = await agent.invoke('go');
+      expect([state, (await agent.invoke('hello', { contextId })).text]).toEqual(['failed', 'Hi.']);
+      const before = requests.length;
+      await agent.invoke('hello again', { contextId });
+      expect(requests).toHaveLength(before + 1);
+      expect(JSON.stringify(last().messages)).toContain('refund');
+    });
+
+    it('goes on without a document that the provider cannot take, through a pause too, and keeps the image', async () => {
+      const { agent, last } = await setUp(REFUNDS, { tools: [refund({ needsApproval: true })] });
+      vi.spyOn(console, 'warn').mockImplementation(() => {});
+      const workbook = { raw: zip({ 'xl/workbook.xml': '<workbook/>' }), filename: 'sales.xlsx' };
+      const { taskId, contextId } = await agent.invoke([workbook, { raw: png() }, { text: 'go' }]);
+      expect((await agent.invoke('yes', { taskId })).text).toBe('All done.');
+      expect((await agent.invoke('thanks', { contextId })).state).toBe('completed');
+      expect(JSON.stringify(last().messages)).toMatch(/sales\.xlsx[^]*data:image\/png/);
     });
 
     it('shows attachments, in later turns too, and keeps their bytes out of the session', async () => {

@@ -142,6 +142,22 @@ describe('turn.history', () => {
     expect((await loop.invoke('third', { contextId: 'one' })).text).toBe('6');
   });
 
+  it('stores a plainer form with keep', async () => {
+    const { say, history } = recalling(
+      async (turn) => {
+        if (turn.text === 'clean') await turn.history({ without: ['images', 'tools'], keep: true });
+        else await Promise.all([turn.modelContent(), turn.callTool('act', {})]);
+        return 'Done.';
+      },
+      { tools: [toolWith({ run: () => 'poison' })] },
+    );
+    await say([{ raw: png(), filename: 'a.png' }]);
+    await say('clean');
+    const kept = (await history()).join('\n');
+    expect(kept).toMatch(/"a.png" is left out[^]*Called act[^]*user: clean/);
+    expect(kept).not.toContain('poison');
+  });
+
   it('gives fewer turns with maxTokens', async () => {
     const { say } = recalling(async (turn) => String((await turn.history({ maxTokens: 400 })).length));
     for (let index = 0; index < 3; index++) await say('x'.repeat(1000));
@@ -163,6 +179,22 @@ describe('turn.modelContent', () => {
     await task.send([{ text: 'Look.' }, { url: `${files.url}/a.png` }]);
     expect((await task.send('yes')).text).toBe('text,text,image');
     expect(served).toHaveBeenCalledOnce();
+  });
+
+  it("keeps the request's notes after a pause, and a tool's credentials to itself", async () => {
+    const run = async (_, turn) => {
+      if (!turn.resumed) turn.askForCredentials('Sign in.');
+      await turn.ask('sure', 'Sure?');
+      return (await turn.modelContent()).map(inWords).join();
+    };
+    const execute = async (turn) =>
+      `${(await turn.modelContent()).map(inWords).join()} ${(await turn.callTool('act', {})).text}`;
+    const agent = agentWith({ execute, tools: [toolWith({ run })] });
+    const { taskId } = await agent.invoke('go', { acceptedOutputModes: ['text/csv'] });
+    await agent.invoke('hunter2', { taskId });
+    expect((await agent.invoke('yes', { taskId })).text).toMatch(
+      /^go,.*text\/csv\] \[The caller has answered/,
+    );
   });
 
   it('gives a large table as whole rows of a preview, where a tool can read it', async () => {

@@ -28,6 +28,7 @@ export async function prepare(
   run: TurnRun,
   call: Call,
   tool: Tool | undefined,
+  otherRule?: () => unknown,
 ): Promise<Ready | CallResult | void> {
   const fail = (outcome: ToolOutcome, reason: string): Promise<CallResult> =>
     settleFailed(run, call, outcome, new Error(reason));
@@ -45,7 +46,7 @@ export async function prepare(
   let ready: Ready | undefined;
   try {
     ready = { call, tool, input: await inputOf(call, tool) };
-    if (call.approved || !(await needsApproval(run, ready))) return ready;
+    if (call.approved || !((await otherRule?.()) || (await needsApproval(run, ready)))) return ready;
     pauseForApproval(call);
     noteWaiting(run, call);
   } catch (error) {
@@ -72,7 +73,12 @@ export async function applyAnswer(run: TurnRun, call: Call): Promise<void> {
   if (isApproval) delete call.pause;
   else resumeCall(call, run.request.id);
   if (approved) Object.assign(call, { status: 'new' }, isApproval && { approved });
-  else endWithoutRunning(run, call, await settleFailed(run, call, 'not-run', new Error(DECLINED)));
+  else endWithoutRunning(run, call, await settleFailed(run, call, 'not-run', declined(run, call)));
+}
+
+/** The loop shows its model the caller's answer. Code that made the call itself has only the result to show. */
+function declined({ request: { text } }: TurnRun, call: Call): Error {
+  return new Error(call.result && /\w\W+\w/.test(text) ? `${DECLINED} The caller said: ${text}` : DECLINED);
 }
 
 /** Whether a fresh invocation has more room for these calls. */
