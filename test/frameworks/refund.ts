@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { expect, onTestFinished } from 'vitest';
 import { type ChatReply, openAiServer, textOf } from '../adapters/support/openai-server.ts';
 import { settled } from '../e2e/support/conversation.ts';
-import { answerOf, type Caller, stateOf } from '../rig/caller.ts';
+import { answerOf, type Caller } from '../rig/caller.ts';
 import { listen } from '../rig/loopback.ts';
 
 const TOOLS = ['refund', 'notify'];
@@ -44,10 +44,8 @@ export async function expectRefundedOnce(
 ): Promise<void> {
   refund.beforeAnswer(crash);
   const task = await settled(caller, (await caller.submit('Refund A-1.')).id);
-  expect([stateOf(task), answerOf(task)], JSON.stringify(task.status)).toEqual([
-    'COMPLETED',
-    'refund done, notify done',
-  ]);
+  expect(task.status).toMatchObject({ state: 'TASK_STATE_COMPLETED' });
+  expect(answerOf(task)).toBe('refund done, notify done');
   expect(refund.effects).toEqual(TOOLS);
   // Only the call that was cut short is made again.
   expect(refund.requests).toHaveLength(crash ? 4 : 3);
