@@ -8,7 +8,22 @@ export type {
   Invokable,
   InvokeOptions,
 } from '../core/contracts/invokable.ts';
-export type { Usage } from '../core/contracts/model.ts';
+export type {
+  MediaBlock,
+  Model,
+  ModelEvent,
+  ModelMessage,
+  ModelReply,
+  ModelRequest,
+  ReasoningBlock,
+  ReplyBlock,
+  StopReason,
+  TextBlock,
+  ToolCallBlock,
+  ToolResultBlock,
+  ToolSpec,
+  Usage,
+} from '../core/contracts/model.ts';
 export type {
   AgentContext,
   ApprovalRule,
