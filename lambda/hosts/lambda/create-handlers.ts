@@ -25,11 +25,13 @@ interface Features {
 
 /** Runs once, while Lambda starts an instance. A failure here fails the start, with its reason in the log. */
 export async function createHandlers(
-  agent: unknown,
+  exported: unknown,
   refreshSecrets: () => Promise<void>,
   features: Features,
 ): Promise<Handlers> {
-  if (!isAgent(agent)) throw new TypeError("The entry file's default export must come from defineAgent().");
+  // Compiled CommonJS nests its default export.
+  const agent = [exported, (exported as { default?: unknown } | undefined)?.default].find(isAgent);
+  if (!agent) throw new TypeError("The entry file's default export must come from defineAgent().");
   const { A2A_SESSIONS_PREFIX, A2A_WORKSPACE_FUNCTION, A2A_PUBLIC_URL, A2A_BASE_PATH } = process.env;
 
   const queueUrl = required('A2A_QUEUE_URL');
