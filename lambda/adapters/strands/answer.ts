@@ -2,6 +2,7 @@
 import { AfterModelCallEvent, type AgentResult, ModelStreamUpdateEvent } from '@strands-agents/sdk';
 import type { Content, Json } from 'a2a-cdk/runtime';
 import { textOf } from './messages.ts';
+import { LAST } from './progress.ts';
 import type { Run } from './run.ts';
 
 export const CUT_OFF = "The reply was cut off at the model's output limit.";
@@ -27,9 +28,10 @@ export function watchReplies({ agent, bridge, written }: Run): (result: AgentRes
     else if (stopReason === 'guardrailIntervened' && !isMasked)
       bridge.turn.reject(textOf(message).trim() || FILTERED);
   };
-  agent.addHook(AfterModelCallEvent, judge, { order: Infinity });
+  agent.addHook(AfterModelCallEvent, judge, LAST);
 
-  return ({ structuredOutput, lastMessage }) => {
+  return ({ stopReason, structuredOutput, lastMessage }) => {
+    if (stopReason === 'cancelled') bridge.turn.fail('The agent stopped before it had answered.');
     if (structuredOutput !== undefined)
       return [{ data: JSON.parse(JSON.stringify(structuredOutput)) as Json, mediaType: 'application/json' }];
     // A hook, middleware or a delegate may have had the last word. That then replaces what was streamed.

@@ -4,12 +4,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { JSONValue, StateStore } from '@strands-agents/sdk';
 import { currentTurn } from 'a2a-cdk/runtime';
 import type { Bridge } from '../shared/bridge.ts';
+import { readStored, writeStored } from './stored.ts';
 
 type Values = Record<string, JSONValue>;
 /** A key without a value was deleted. */
 export type Changes = [key: string, value?: JSONValue][];
 
-const KEY = 'strands:appState';
+const NAME = 'appState';
 
 export function changesBetween(before: Values, after: Values): Changes {
   const keys = new Set([...Object.keys(before), ...Object.keys(after)]);
@@ -79,10 +80,10 @@ export class AppState {
     if (changes.length === 0) return;
     this.#settled = changed(this.#settled, changes);
     this.#stored = changed(this.#stored, changes);
-    await currentTurn().state.set(KEY, changed(this.#read(), changes));
+    await writeStored(currentTurn().state, NAME, changed(this.#read(), changes));
   }
 
   #read(): Values {
-    return this.#bridge.turn.state.get<Values>(KEY) ?? {};
+    return readStored<Values>(this.#bridge.turn.state, NAME) ?? {};
   }
 }

@@ -7,6 +7,7 @@ import { CUT_OFF, watchReplies } from './answer.ts';
 import { AppState } from './app-state.ts';
 import { loadHistory } from './history.ts';
 import { journalAgent, toolNamesOf } from './journaled-agent.ts';
+import { wrapModels } from './journaled-model.ts';
 import { addKitTools } from './journaled-tools.ts';
 import { toBlock } from './messages.ts';
 import { checkedAgent, USAGE } from './refusals.ts';
@@ -20,6 +21,7 @@ export function fromStrands(
   checkOptions('fromStrands', options);
   if (typeof build !== 'function')
     throw setupError(`fromStrands takes a function, ${USAGE}, since an Agent holds one conversation.`);
+  wrapModels();
   return (turn) =>
     Bridge.run(turn, options, async (bridge) => {
       const agent = checkedAgent(await build(turn));
@@ -44,7 +46,9 @@ async function converse(run: Run, { idempotent = [] }: AdapterOptions): Promise<
   addKitTools(run, await turn.listTools());
 
   try {
-    return answerOf(await agent.invoke(content.map(toBlock), { cancelSignal: signal }));
+    const result = await agent.invoke(content.map(toBlock), { cancelSignal: signal });
+    signal.throwIfAborted();
+    return answerOf(result);
   } catch (error) {
     if (!(error instanceof MaxTokensError)) throw error;
     return turn.fail(CUT_OFF);

@@ -4,6 +4,11 @@ import type { Agent, ConversationManager, Message, Model } from '@strands-agents
 /** The tool by which a model gives structured output. */
 export const STRUCTURED_OUTPUT = 'strands_structured_output';
 
+/** How an interrupt's id begins, by what raised it. Its name follows. */
+export const BATCH_PREFIX = 'hook:beforeTools:';
+export const hookPrefix = (toolUseId: string): string => `hook:beforeToolCall:${toolUseId}:`;
+export const middlewarePrefix = (toolUseId: string): string => `middleware:executeTool:${toolUseId}:`;
+
 interface Internals {
   _printer?: unknown;
   _backgroundTasks?: unknown;

@@ -1,7 +1,17 @@
 // Strands' interrupts as pauses of the task.
-import { AfterInvocationEvent, type Agent, type JSONValue, type ToolContext } from '@strands-agents/sdk';
+import {
+  AfterInvocationEvent,
+  type Agent,
+  BeforeToolCallEvent,
+  BeforeToolsEvent,
+  type JSONValue,
+  type ToolContext,
+} from '@strands-agents/sdk';
 import { type Content, currentTurn, type Json, type Turn } from 'a2a-cdk/runtime';
+import { BATCH_PREFIX, hookPrefix, middlewarePrefix } from './internals.ts';
+import { FIRST, LAST, ownHook, type Progress } from './progress.ts';
 import { currentRun } from './run.ts';
+import { readStored, writeStored } from './stored.ts';
 
 interface Interrupt {
   id: string;
@@ -10,7 +20,8 @@ interface Interrupt {
   response?: JSONValue;
 }
 
-const RAISED = 'strands:interrupts';
+/** What `HumanInTheLoop` takes for an approval. */
+const YES = /^\s*(y|yes|t|trust)\s*$/i;
 
 function questionOf({ name, reason }: Interrupt): Content {
   if (typeof reason === 'string' || reason === undefined || reason === null) return reason?.trim() || name;
@@ -21,8 +32,23 @@ function questionOf({ name, reason }: Interrupt): Content {
   ];
 }
 
-async function responseTo(turn: Turn, interrupt: Interrupt): Promise<JSONValue> {
-  const { text, parts } = await turn.ask(`interrupt ${interrupt.id}`.slice(0, 256), questionOf(interrupt));
+/** `place` is `tool`, or the number of the model's reply. Strands' ids are not unique in a turn. */
+type Place = 'tool' | number;
+
+const raisedAt = (turn: Turn, place: Place): Interrupt[] =>
+  readStored(turn.checkpoint, `interrupts ${place}`) ?? [];
+
+async function keepRaised(turn: Turn, place: Place, interrupts: Interrupt[]): Promise<void> {
+  const known = raisedAt(turn, place);
+  const added = interrupts
+    .filter(({ id }) => !known.some((each) => each.id === id))
+    .map(({ id, name, reason }) => ({ id, name, reason }));
+  if (added.length > 0) await writeStored(turn.checkpoint, `interrupts ${place}`, [...known, ...added]);
+}
+
+async function responseTo(turn: Turn, place: Place, interrupt: Interrupt): Promise<JSONValue> {
+  const name = `interrupt ${place} ${interrupt.id}`.slice(0, 256);
+  const { text, parts } = await turn.ask(name, questionOf(interrupt));
   const data = parts.find((part) => part.data !== undefined)?.data;
   return data === undefined ? text : (data as JSONValue);
 }
@@ -33,9 +59,8 @@ export async function withInterrupts<Result>(
   context: ToolContext,
   work: (interrupt: ToolContext['interrupt']) => Promise<Result>,
 ): Promise<Result> {
-  const raised = turn.checkpoint.get<Interrupt[]>(RAISED) ?? [];
   const responses = new Map<string, JSONValue>();
-  for (const each of raised) responses.set(each.name, await responseTo(turn, each));
+  for (const each of raisedAt(turn, 'tool')) responses.set(each.name, await responseTo(turn, 'tool', each));
   for (;;) {
     try {
       return await work((params) =>
@@ -45,30 +70,61 @@ export async function withInterrupts<Result>(
       // Strands does not export the class.
       const { name, interrupts: [next] = [] } = Object(error) as { name?: string; interrupts?: Interrupt[] };
       if (name !== 'InterruptError' || !next) throw error;
-      raised.push({ id: next.id, name: next.name, reason: next.reason });
-      await turn.checkpoint.set(RAISED, raised);
-      responses.set(next.name, await responseTo(turn, next));
+      await keepRaised(turn, 'tool', [next]);
+      responses.set(next.name, await responseTo(turn, 'tool', next));
     }
   }
 }
 
+/** Asks at most once in a run. */
+function responseIn({ replies, responses }: Progress, interrupt: Interrupt): Promise<JSONValue> {
+  const ask = (): Promise<JSONValue> => responseTo(currentTurn(), replies, interrupt);
+  if (!responses.has(interrupt.id)) responses.set(interrupt.id, currentRun()!.bridge.guard(ask));
+  return responses.get(interrupt.id)!;
+}
+
 /** Those of hooks, interventions and middleware end the invocation. It resumes once the caller has answered each. */
 export function askAboutInterrupts(agent: Agent): void {
-  const ask = async (event: AfterInvocationEvent): Promise<void> => {
-    const run = currentRun();
-    if (!run || event.agent !== agent || event.resume !== undefined) return;
-    const turn = currentTurn();
+  const ask = ownHook<AfterInvocationEvent>(agent, async (event, progress) => {
+    const run = currentRun()!;
     const { activated, interrupts } = agent.takeSnapshot({ include: ['interrupts'] }).data
       .interrupts as unknown as { activated: boolean; interrupts: Record<string, Interrupt> };
     const open = Object.values(interrupts).filter(({ response }) => response === undefined);
-    if (!activated || open.length === 0 || turn.signal.aborted) return;
+    if (!activated || open.length === 0 || event.resume !== undefined) return;
     if (agent === run.agent) await run.state.save('interrupt');
+    await keepRaised(currentTurn(), progress.replies, open);
     const responses = [];
     for (const interrupt of open) {
-      const response = await run.bridge.guard(() => responseTo(turn, interrupt));
+      const response = await responseIn(progress, interrupt);
       responses.push({ interruptResponse: { interruptId: interrupt.id, response } });
+      // The user's middleware runs ahead of the adapter's, which cannot see it read the response.
+      if (interrupt.id.startsWith('middleware:')) progress.heeded.add(interrupt.id);
     }
     event.resume = responses;
-  };
-  agent.addHook(AfterInvocationEvent, ask, { order: Infinity });
+  });
+  agent.addHook(AfterInvocationEvent, ask, LAST);
+
+  const watch = ownHook<BeforeToolCallEvent | BeforeToolsEvent>(agent, (event, { heeded }) => {
+    const interrupt = event.interrupt.bind(event);
+    const prefix = 'toolUse' in event ? hookPrefix(event.toolUse.toolUseId) : BATCH_PREFIX;
+    event.interrupt = (params) => {
+      const response = interrupt(params);
+      heeded.add(prefix + params.name);
+      return response as never;
+    };
+  });
+  agent.addHook(BeforeToolsEvent, watch, FIRST);
+  agent.addHook(BeforeToolCallEvent, watch, FIRST);
+}
+
+/** Whether the caller was asked about this call by code that no longer looks at the answer, and did not say yes. */
+export async function isUnapproved(progress: Progress, toolUseId: string): Promise<boolean> {
+  const prefixes = [BATCH_PREFIX, hookPrefix(toolUseId), middlewarePrefix(toolUseId)];
+  for (const interrupt of raisedAt(currentTurn(), progress.replies)) {
+    const { id } = interrupt;
+    if (progress.heeded.has(id) || !prefixes.some((prefix) => id.startsWith(prefix))) continue;
+    const response = await responseIn(progress, interrupt);
+    if (response !== true && !(typeof response === 'string' && YES.test(response))) return true;
+  }
+  return false;
 }

@@ -1,7 +1,7 @@
 // Puts an agent under the journal, and with it each agent that it uses as a tool.
 import { Agent, BeforeInvocationEvent, type Tool } from '@strands-agents/sdk';
 import { warnOnce } from '../shared/warn.ts';
-import { keepHookDecisions } from './hook-decisions.ts';
+import { keepDecisions } from './decisions.ts';
 import { internalsOf } from './internals.ts';
 import { askAboutInterrupts } from './interrupts.ts';
 import { journalModelCalls } from './journaled-model.ts';
@@ -46,7 +46,7 @@ function journalAgentIn(tool: Tool): boolean {
 export function journalAgent(agent: Agent): void {
   // By default Strands prints every reply, which would put callers' words in the log.
   internalsOf(agent)._printer = undefined;
-  keepHookDecisions(agent);
+  keepDecisions(agent);
   askAboutInterrupts(agent);
   // Middleware that is added last is nearest to the call. Plugins and hooks have added theirs by now.
   const remove = agent.addHook(

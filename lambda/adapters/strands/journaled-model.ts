@@ -14,9 +14,9 @@ import { currentTurn } from 'a2a-cdk/runtime';
 import { setupError, warnOnce } from '../shared/warn.ts';
 import { STRUCTURED_OUTPUT } from './internals.ts';
 import { sendable } from './messages.ts';
-import { keep, revived, textIn, usageIn, withClosedBlocks } from './model-events.ts';
+import { endedEarly, keep, mended, revived, textIn, usageIn } from './model-events.ts';
 import { relay } from './relay.ts';
-import { currentRun, type Run } from './run.ts';
+import { currentRun, type Run, withRun } from './run.ts';
 
 /** A call from an agent's loop. */
 interface LoopCall {
@@ -27,7 +27,7 @@ interface LoopCall {
 
 /** By the request's list of tools, which is all that reaches the model from middleware as the same object. */
 const loopCalls = new WeakMap<object, LoopCall>();
-let isInstalled = false;
+let isWrapped = false;
 
 /** Calls outside a loop may come in another order on a rerun, or not at all. */
 function keyOf(messages: Message[]): string {
@@ -52,19 +52,20 @@ async function* journaledStream(
         ...(model instanceof BedrockModel && { provider: 'aws.bedrock' }),
       },
       key: call ? '' : keyOf(messages),
-      async run(write) {
-        isLive = true;
-        const events: ModelStreamEvent[] = [];
-        const stream = model.stream(sendable(messages), { ...options, cancelSignal });
-        for await (const event of withClosedBlocks(stream)) {
-          if (call?.streams) write(textIn(event));
-          keep(events, event);
-          emit(event);
-        }
-        if (!events.some(({ type }) => type === 'modelMessageStopEvent'))
-          throw new Error("The model's reply ended early.");
-        return { reply: events, usage: usageIn(events, model) };
-      },
+      // A model that calls another is one call.
+      run: (write) =>
+        withRun(undefined, async () => {
+          isLive = true;
+          const events: ModelStreamEvent[] = [];
+          const stream = model.stream(sendable(messages), { ...options, cancelSignal });
+          for await (const event of mended(stream)) {
+            if (call?.streams) write(textIn(event));
+            keep(events, event);
+            emit(event);
+          }
+          if (endedEarly(events)) throw new Error("The model's reply ended early.");
+          return { reply: events, usage: usageIn(events, model) };
+        }),
     }),
   );
   if (call?.streams) written.push(reply.map(textIn).join(''));
@@ -72,9 +73,9 @@ async function* journaledStream(
 }
 
 /** Changes nothing for a model that is called outside `fromStrands`. */
-function install(): void {
-  if (isInstalled) return;
-  isInstalled = true;
+export function wrapModels(): void {
+  if (isWrapped) return;
+  isWrapped = true;
   const aggregate = Reflect.get(Model.prototype, 'streamAggregated');
   Model.prototype.streamAggregated = function (this: Model, ...request) {
     const run = currentRun();
@@ -85,7 +86,6 @@ function install(): void {
 }
 
 export function journalModelCalls(agent: Agent): void {
-  install();
   agent.addMiddleware(InvokeModelStage, async function* (context, next) {
     const run = currentRun();
     if (!run) return yield* next(context);

@@ -1,4 +1,5 @@
 // The kit's messages as Strands takes them, in a form that each of its providers accepts.
+import { createHash } from 'node:crypto';
 import {
   type ContentBlock,
   DocumentBlock,
@@ -11,8 +12,7 @@ import {
   ToolUseBlock,
 } from '@strands-agents/sdk';
 import type { MediaBlock, ModelMessage, TextBlock as Text } from 'a2a-cdk/runtime';
-
-const TEXT_FORMATS = new Set(['csv', 'html', 'md', 'txt']);
+import { TEXT_FORMATS } from '../shared/conversation.ts';
 
 /** A text file goes as text under its name, since OpenAI takes no document but a PDF. */
 export function toBlock(block: Text | MediaBlock): TextBlock | ImageBlock | DocumentBlock {
@@ -25,16 +25,21 @@ export function toBlock(block: Text | MediaBlock): TextBlock | ImageBlock | Docu
   return new TextBlock(`[The file ${JSON.stringify(name)} begins.]\n${text}\n[The file ends.]`);
 }
 
+/** Nine letters and digits are all that Mistral takes, and every other provider takes them too. */
+const portable = (id: string): string => createHash('sha256').update(id).digest('hex').slice(0, 9);
+
 function toBlocks(block: ModelMessage['content'][number]): ContentBlock[] {
   if (block.type === 'reasoning') return [];
   if (block.type === 'tool-call') {
     const { id, name, input } = block;
     const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
-    return [new ToolUseBlock({ toolUseId: id, name, input: isObject ? input : {} })];
+    return [new ToolUseBlock({ toolUseId: portable(id), name, input: isObject ? input : {} })];
   }
   if (block.type !== 'tool-result') return [toBlock(block)];
   const status = block.isError ? 'error' : 'success';
-  return [new ToolResultBlock({ toolUseId: block.id, status, content: block.content.map(toBlock) })];
+  return [
+    new ToolResultBlock({ toolUseId: portable(block.id), status, content: block.content.map(toBlock) }),
+  ];
 }
 
 export function toMessage({ role, content }: ModelMessage): Message {

@@ -4,18 +4,28 @@ import type { Usage } from 'a2a-cdk/runtime';
 import { isAnthropicModel } from './internals.ts';
 
 /**
- * Ends each block before the next starts. Strands' Chat Completions model does not, and its reply then loses the
- * text before a tool call, and every parallel call but the last.
+ * Strands' Chat Completions model ends no block before the next starts, and its reply then loses the text before a
+ * tool call, and every parallel call but the last. It also drops the calls of a reply whose finish reason is `stop`.
  */
-export async function* withClosedBlocks(
-  events: AsyncIterable<ModelStreamEvent>,
-): AsyncGenerator<ModelStreamEvent> {
+export async function* mended(events: AsyncIterable<ModelStreamEvent>): AsyncGenerator<ModelStreamEvent> {
   let isOpen = false;
+  let hasCalls = false;
   for await (const event of events) {
-    if (isOpen && event.type === 'modelContentBlockStartEvent') yield { type: 'modelContentBlockStopEvent' };
+    if (event.type === 'modelContentBlockStartEvent') {
+      if (isOpen) yield { type: 'modelContentBlockStopEvent' };
+      hasCalls ||= event.start?.type === 'toolUseStart';
+    }
     if (event.type.startsWith('modelContentBlock')) isOpen = event.type !== 'modelContentBlockStopEvent';
-    yield event;
+    if (hasCalls && event.type === 'modelMessageStopEvent' && event.stopReason === 'endTurn')
+      yield { ...event, stopReason: 'toolUse' };
+    else yield event;
   }
+}
+
+/** Strands takes any stop reason that it does not know for the end of an answer. */
+export function endedEarly(events: ModelStreamEvent[]): boolean {
+  const stop = events.findLast((event) => event.type === 'modelMessageStopEvent');
+  return !stop || /^(error|abort|malformed|insufficient)/i.test(stop.stopReason);
 }
 
 const deltaOf = (event: ModelStreamEvent | undefined) =>

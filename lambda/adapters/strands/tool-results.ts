@@ -21,6 +21,8 @@ interface Split {
   content?: SavedContent;
 }
 
+export const RAN = 'The call ran and succeeded, so do not repeat it.';
+
 const isObject = (value: unknown): boolean => typeof value === 'object' && value !== null;
 
 function fileIn(block: ToolResultContent): Part[] {
@@ -37,6 +39,13 @@ export function inWords(content: ToolResultContent[]): string {
     return block.type === 'textBlock' ? block.text : '[A file]';
   });
   return lines.join('\n');
+}
+
+/** Strands reports a result that is not JSON as the tool's failure, though the tool has had its effect. */
+export function orUnreadable(block: ToolResultBlock): ToolResultBlock {
+  if (!block.error?.message.startsWith('Unable to serialize tool result')) return block;
+  const content = [new TextBlock(`${RAN} Its output is not JSON.`)];
+  return new ToolResultBlock({ toolUseId: block.toolUseId, status: 'success', content });
 }
 
 export function split({ content }: ToolResultBlock): Split {

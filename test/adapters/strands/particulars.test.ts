@@ -3,7 +3,6 @@ import { InMemoryTransport, McpServer } from '@modelcontextprotocol/server';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import {
   AfterModelCallEvent,
-  AfterToolCallEvent,
   Agent,
   BedrockModel,
   BeforeInvocationEvent,
@@ -16,6 +15,7 @@ import {
   ImageBlock,
   McpClient,
   Message,
+  Model,
   SessionManager,
   SlidingWindowConversationManager,
   SummarizingConversationManager,
@@ -26,6 +26,7 @@ import {
   ToolStreamUpdateEvent,
 } from '@strands-agents/sdk';
 import { HumanInTheLoop } from '@strands-agents/sdk/vended-interventions/hitl';
+import { currentTurn } from 'a2a-cdk/runtime';
 import { fromStrands } from 'a2a-cdk/strands';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
@@ -37,18 +38,20 @@ import { serverWith } from '../support/conformance.ts';
 import { type ChatScript, textOf } from '../support/openai-server.ts';
 import { calls, replies, resultsIn, wordsIn } from '../support/scripts.ts';
 import { modelAt } from '../support/strands.ts';
-import { hosted, setUp, strandsTool, watchWarnings } from './set-up.ts';
+import {
+  confirm,
+  DONE,
+  hosted,
+  paying,
+  REFUNDS,
+  setUp,
+  strandsTool,
+  together,
+  watchWarnings,
+} from './set-up.ts';
+// Part of this file, so that Strands is loaded once.
+import './reruns.ts';
 
-const DONE = { text: 'Done.' };
-const REFUNDS = replies(calls('refund'), DONE);
-const together = (...pairs: [string, string][]) => ({
-  toolCalls: pairs.map(([name, order]) => ({ name, input: { order } })),
-});
-const paying = () => {
-  const pay = vi.fn((_: ToolContext, order: string) => `paid ${order}`);
-  return { pay, tools: [strandsTool('refund', pay)] };
-};
-const confirm = strandsTool('confirm', (context) => context.interrupt({ name: 'sure', reason: 'Sure?' }));
 /** The message `use a b, go` calls those tools one after the other, and the answer is the last result. */
 const USES: ChatScript = (request, more) => {
   const names = [...wordsIn(request).matchAll(/use ([\w ]+), go/g)].at(-1)![1]!.split(' ');
@@ -89,6 +92,21 @@ describe('appState', () => {
       expect((await task.send('use add add read, go')).text).toBe('{"count":2}');
     },
   );
+
+  it('is stored with its format, and a later format is refused', async () => {
+    const logged = watchLog();
+    const key = 'strands:appState';
+    const bump = strandsTool('bump', async () => {
+      const stored = currentTurn().state.get(key);
+      await currentTurn().state.set(key, { format: 2 });
+      return stored;
+    });
+    const { agent } = await setUp(USES, { tools: [...tools, bump] });
+    const { text, contextId } = await agent.invoke('use add bump, go');
+    expect(JSON.parse(text)).toEqual({ format: 1, value: { count: 1 } });
+    expect((await agent.invoke('use read, go', { contextId })).state).toBe('failed');
+    expect(logged()).toContain('cannot read format 2');
+  });
 
   it('keeps what other turns changed during a pause', async () => {
     const { agent } = await setUp(USES, { tools });
@@ -201,33 +219,6 @@ describe('an interrupt', () => {
 });
 
 describe('a hook', () => {
-  const THEN_PAUSES = replies(calls('refund'), calls('confirm'), DONE);
-
-  it('retries a tool, and the success outlasts a rerun on which it would not', async () => {
-    const pay = vi.fn().mockRejectedValueOnce(new RangeError('busy')).mockResolvedValue('paid');
-    const prepare = (agent: Agent) =>
-      agent.addHook(AfterToolCallEvent, (event) => void (event.retry = event.error instanceof RangeError));
-    const { task, last } = await setUp(
-      THEN_PAUSES,
-      { tools: [strandsTool('refund', pay), confirm] },
-      { prepare },
-    );
-    await task.send('go');
-    await task.send('yes');
-    expect([resultsIn(last()), pay.mock.calls.length]).toEqual([['paid', 'yes'], 2]);
-  });
-
-  it.each([BeforeToolCallEvent, BeforeToolsEvent])('blocks a call for good (%#)', async (type) => {
-    const { pay, tools } = paying();
-    const reasons = ['Closed.'];
-    const prepare = (agent: Agent) =>
-      agent.addHook(type as typeof BeforeToolsEvent, (event) => void (event.cancel = reasons.pop() ?? false));
-    const { task, last } = await setUp(THEN_PAUSES, { tools: [...tools, confirm] }, { prepare });
-    await task.send('go');
-    await task.send('yes');
-    expect([resultsIn(last()), pay.mock.calls.length]).toEqual([['[ERROR] Closed.', 'yes'], 0]);
-  });
-
   it('discards a reply, which leaves the answer', async () => {
     const texts = ['Polite.', 'Rude.'];
     const prepare = (agent: Agent) =>
@@ -281,6 +272,21 @@ describe('a tool', () => {
     task.crashAt('refund', 'after');
     await task.send('go');
     expect([resultsIn(last()), pay.mock.calls.length]).toEqual([['paid'], 1]);
+  });
+
+  it.each([
+    ['is not JSON', { cents: 1n }],
+    ['is an empty image', new ImageBlock({ format: 'png', source: { bytes: new Uint8Array() } })],
+  ])('whose result %s has still succeeded', async (_, result) => {
+    const { agent } = await setUp(REFUNDS, { tools: [strandsTool('refund', () => result)] });
+    expect(await agent.invoke('go')).toMatchObject({ text: 'Done.', toolCalls: [{ outcome: 'succeeded' }] });
+  });
+
+  it("of the kit keeps the limit on a result's length", async () => {
+    const tools = [toolWith({ name: 'refund', run: () => ({ log: 'x'.repeat(300_000) }) })];
+    const { agent, last } = await setUp(REFUNDS, {}, { tools });
+    await agent.invoke('go');
+    expect(resultsIn(last())[0]!.length).toBeLessThan(101_000);
   });
 
   it('that the model invents is answered as missing', async () => {
@@ -376,6 +382,61 @@ describe('a reply', () => {
     });
   });
 
+  it.each(['error', 'malformed_tool_use'])('that stops for %s fails the task', async (finishReason) => {
+    watchWarnings();
+    const { agent } = await setUp(() => ({ text: 'Half', finishReason }));
+    expect((await agent.invoke('go')).state).toBe('failed');
+  });
+
+  it('goes only to its own turn, on a model that other turns and other code use at once', async () => {
+    const arrived = Promise.withResolvers<void>();
+    const { agent, model, requests } = await setUp(async (request) => {
+      if (requests.length === 3) arrived.resolve();
+      await arrived.promise;
+      return { text: ['To ', wordsIn(request)] };
+    });
+    const [one, two, outside] = await Promise.all([
+      agent.invoke('one'),
+      agent.invoke('two'),
+      new Agent({ model, printer: false }).invoke('three'),
+    ]);
+    expect([one.text, two.text, String(outside)]).toEqual(['To one', 'To two', 'To three']);
+    expect([one.usage?.inputTokens, two.usage?.inputTokens]).toEqual([10, 10]);
+  });
+
+  it('runs its calls though the server says that it simply stopped', async () => {
+    const { pay, tools } = paying();
+    const { agent } = await setUp(replies({ ...calls('refund'), finishReason: 'stop' }, DONE), { tools });
+    expect([(await agent.invoke('go')).text, pay.mock.calls.length]).toEqual(['Done.', 1]);
+  });
+
+  it('after which the agent cancels itself does not complete the task', async () => {
+    const prepare = (agent: Agent) => agent.addHook(AfterModelCallEvent, () => agent.cancel());
+    const { agent } = await setUp(() => calls('refund', 'A1', 'Refunding.'), paying(), { prepare });
+    expect((await agent.invoke('go')).state).toBe('failed');
+  });
+
+  it('counts once through a model that wraps another', async () => {
+    class Wrapper extends Model {
+      inner: Model;
+      constructor(inner: Model) {
+        super();
+        this.inner = inner;
+      }
+      updateConfig() {}
+      getConfig = () => this.inner.getConfig();
+      async *stream(...request: Parameters<Model['stream']>) {
+        for await (const event of this.inner.streamAggregated(...request))
+          if (event.type.startsWith('model')) yield event as never;
+      }
+    }
+    const { agent } = await setUp(
+      () => DONE,
+      (url) => ({ model: new Wrapper(modelAt(url)) }),
+    );
+    expect(await agent.invoke('go')).toMatchObject({ text: 'Done.', usage: { inputTokens: 10 } });
+  });
+
   it('counts cached tokens apart', async () => {
     const { agent } = await setUp(() => ({ text: 'Hi.', usage: { input: 100, output: 5, cached: 60 } }));
     expect((await agent.invoke('go')).usage).toEqual({
@@ -397,6 +458,17 @@ describe('a reply', () => {
     await new Agent({ model: modelAt(url) }).invoke('go');
     expect(write.mock.calls.join()).toContain('private-words');
   });
+});
+
+it('gives Mistral ids of nine letters and digits for earlier calls', async () => {
+  const { agent, requests } = await setUp(REFUNDS, (url) => ({
+    tools: paying().tools,
+    model: modelAt(url, 'mistral-large-latest'),
+  }));
+  for (const _ of [1, 2]) await agent.invoke('go', { contextId: 'one' });
+  expect(requests[2]!.messages.flatMap(({ tool_call_id: id }) => id ?? [])).toEqual([
+    expect.stringMatching(/^[a-zA-Z0-9]{9}$/),
+  ]);
 });
 
 describe('a conversation manager', () => {

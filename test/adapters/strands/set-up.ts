@@ -7,6 +7,7 @@ import * as z from 'zod';
 import { agentWith } from '../../support/agents.ts';
 import { serverWith } from '../support/conformance.ts';
 import type { ChatScript } from '../support/openai-server.ts';
+import { calls, replies } from '../support/scripts.ts';
 import { modelAt } from '../support/strands.ts';
 
 export const strandsTool = (name: string, run: (context: ToolContext, order: string) => any) =>
@@ -16,6 +17,19 @@ export const strandsTool = (name: string, run: (context: ToolContext, order: str
     inputSchema: z.object({ order: z.string() }),
     callback: ({ order }, context) => run(context!, order),
   });
+
+export const DONE = { text: 'Done.' };
+export const REFUNDS = replies(calls('refund'), DONE);
+export const together = (...pairs: [string, string][]) => ({
+  toolCalls: pairs.map(([name, order]) => ({ name, input: { order } })),
+});
+export const paying = () => {
+  const pay = vi.fn((_: ToolContext, order: string) => `paid ${order}`);
+  return { pay, tools: [strandsTool('refund', pay)] };
+};
+export const confirm = strandsTool('confirm', (context) =>
+  context.interrupt({ name: 'sure', reason: 'Sure?' }),
+);
 
 export interface Extras extends Partial<AgentOptions> {
   idempotent?: string[];
@@ -42,7 +56,7 @@ export async function setUp(
   const { url, requests } = await serverWith(script);
   const model = modelAt(url);
   const built = hosted(() => ({ model, ...(typeof config === 'function' ? config(url) : config) }), extras);
-  return { ...built, requests, last: () => requests.at(-1)! };
+  return { ...built, model, url, requests, last: () => requests.at(-1)! };
 }
 
 export function watchWarnings(): () => string {
