@@ -9,7 +9,7 @@ import type {
   ToolResultBlock,
 } from 'a2a-cdk/runtime';
 import { CallIds } from './model-call-ids.ts';
-import { type FilePart, toFilePart } from './model-files.ts';
+import { type FilePart, toFilePart } from '../shared/file-part.ts';
 
 type Block = ModelMessage['content'][number];
 type Attached = { providerOptions?: Record<string, Metadata> };

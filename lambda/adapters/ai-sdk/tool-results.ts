@@ -2,7 +2,7 @@
 import type { LanguageModelMiddleware, Tool } from 'ai';
 import type { ToolResult } from 'a2a-cdk/runtime';
 import type { Bridge } from '../shared/bridge.ts';
-import { type FilePart, toFilePart } from './model-files.ts';
+import { type FilePart, toFilePart } from '../shared/file-part.ts';
 
 export type ModelOutput = Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>;
 type Prompt = Parameters<NonNullable<LanguageModelMiddleware['wrapStream']>>[0]['params']['prompt'];

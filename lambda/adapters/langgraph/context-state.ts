@@ -2,10 +2,11 @@
 // changed is merged in when it completes, since other tasks of the context may have completed meanwhile.
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { type BaseMessage, coerceMessageLikeToMessage, HumanMessage } from '@langchain/core/messages';
+import { type BaseMessage, HumanMessage } from '@langchain/core/messages';
 import type { Json, Turn } from 'a2a-cdk/runtime';
 import { setupError } from '../shared/warn.ts';
-import { addFiles, humanMessage, shownBy, withCallsAnswered } from './messages.ts';
+import { addFiles, humanMessage, messagesIn, shownBy, withCallsAnswered } from './messages.ts';
+import { type Earlier, type Forms, keyOf } from './refusals.ts';
 import {
   type Conversation,
   fromHistory,
@@ -24,6 +25,7 @@ interface SavedState extends Conversation {
   format: number;
   /** Every channel but `messages`. */
   channels: Record<string, Json>;
+  forms?: Forms;
   open?: OpenTurn;
   /** The turn that was merged in last, which a crash may make run again. */
   merged?: string;
@@ -32,8 +34,8 @@ interface SavedState extends Conversation {
 const KEY = 'langgraph';
 const MESSAGES = 'The channel messages';
 const SUMMARY_ID = 'a2a-summary';
-/** Leaves a quarter of `turn.state` for the user's own values. */
-const MAX_CHARACTERS = 3_000_000;
+/** Leaves a quarter of `turn.state` for the user's own values, and fits the result of a step. */
+const MAX_BYTES = 3_000_000;
 
 /** Where both tasks added to a list, it gets the items of both. Otherwise the later one wins. */
 function mergeChannel(
@@ -49,12 +51,10 @@ function mergeChannel(
 }
 
 function withinRoom(state: SavedState): SavedState {
-  while (JSON.stringify(state).length > MAX_CHARACTERS) {
+  while (Buffer.byteLength(JSON.stringify(state)) > MAX_BYTES) {
     const { turns } = state;
     if (turns.length === 0)
-      throw setupError(
-        `The graph's state is over ${MAX_CHARACTERS} characters. Keep large values in turn.workspace.`,
-      );
+      throw setupError(`The graph's state is over ${MAX_BYTES} bytes. Keep large values in turn.workspace.`);
     const oldest = turns.slice(0, Math.ceil(turns.length / 4)).map(({ id }) => id);
     state = { ...state, ...withoutTurns(state, oldest) };
   }
@@ -66,6 +66,7 @@ export class ContextState {
   readonly files = new Codec();
   /** The caller's message. Undefined for a graph with no `messages`. */
   message: HumanMessage | undefined;
+  earlier!: Earlier;
   readonly #turn: Turn;
   #opening: string | undefined;
   #current!: SavedState;
@@ -80,22 +81,16 @@ export class ContextState {
     const saved = turn.state.get<SavedState>(KEY);
     state.#current = checkFormat(saved ?? { format: FORMAT, channels: {}, messages: [], turns: [] });
     const summary = hasMessages ? await state.#catchUp(!saved) : [];
-    const pinned = turn.checkpoint.get<SavedState>(KEY);
-    const { open: _, messages, ...rest } = state.#current;
-    state.#base = checkFormat(pinned ?? { ...rest, messages: [...summary, ...messages] });
-    await Promise.all([
-      pinned ? undefined : turn.checkpoint.set(KEY, state.#base),
-      isDeepStrictEqual(saved, state.#current) || !hasMessages
-        ? undefined
-        : turn.state.set(KEY, state.#current),
-    ]);
+    if (hasMessages && !isDeepStrictEqual(saved, state.#current)) await turn.state.set(KEY, state.#current);
+    const { channels, messages, turns, forms } = state.#current;
+    const begun = { format: FORMAT, channels, messages: [...summary, ...messages], turns };
+    // In the task's own journal: the session would carry a copy for each task that is paused.
+    state.#base = checkFormat(await turn.step('langgraph state', () => begun, { idempotent: true }));
+    const byTurn = Map.groupBy(state.#base.messages, (message) => message.turn);
+    const order = [...state.#base.turns.map(({ id }) => id), undefined];
+    const ids = order.map((each) => byTurn.get(each)?.map(({ id }) => id) ?? []);
+    state.earlier = { turns: ids, forms: structuredClone(forms ?? {}) };
     return state;
-  }
-
-  /** The ids of each earlier turn's messages, oldest first. */
-  get earlierTurns(): string[][] {
-    const byTurn = Map.groupBy(this.#base.messages, ({ turn }) => turn);
-    return this.#base.turns.map(({ id }) => byTurn.get(id)?.map((message) => message.id) ?? []);
   }
 
   /** The channels' values when the task began. */
@@ -120,11 +115,15 @@ export class ContextState {
       const merged = mergeChannel(this.#base.channels[name], this.#current.channels[name], ours);
       return merged === undefined ? [] : [[name, merged] as const];
     });
+    const final = this.message ? messagesIn(values.messages) : [];
+    const { forms } = this.earlier;
+    const keys = Object.keys(forms).length > 0 ? final.map(keyOf).filter((key) => forms[key]) : [];
     const state: SavedState = {
       format: FORMAT,
       channels: Object.fromEntries(channels),
-      messages: this.message ? this.#mergeMessages(messages, values.messages ?? []) : [],
+      messages: this.message ? this.#mergeMessages(messages, withCallsAnswered(final)) : [],
       turns: this.message ? [...turns, { id: callId, opening: this.#opening }] : [],
+      forms: Object.fromEntries(keys.map((key) => [key, forms[key]!])),
       merged: callId,
     };
     await this.#turn.state.set(KEY, withinRoom(state));
@@ -158,13 +157,10 @@ export class ContextState {
     return [{ id: SUMMARY_ID, value: files.encode(message, 'The summary') }];
   }
 
-  #mergeMessages(current: SavedMessage[], final: unknown): SavedMessage[] {
+  #mergeMessages(current: SavedMessage[], messages: BaseMessage[]): SavedMessage[] {
     const { callId } = this.#turn;
     const before = new Map(this.#base.messages.map((message) => [message.id, message]));
     const stillThere = new Map(current.map((message) => [message.id, message]));
-    const messages = withCallsAnswered(
-      [final].flat().map((each) => coerceMessageLikeToMessage(each as string)),
-    );
     for (const block of messages.flatMap(shownBy)) this.files.addFile(block);
     const opening = messages.findIndex(({ id }) => id === callId);
     const start = opening >= 0 ? opening : messages.findLastIndex((message) => this.isEarlier(message)) + 1;

@@ -2,6 +2,7 @@
 // did for code that is in no such run.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Bridge } from '../shared/bridge.ts';
+import type { Earlier } from './refusals.ts';
 import { Codec } from './saved-values.ts';
 
 /** One run of `execute`. */
@@ -9,8 +10,7 @@ export interface GraphRun {
   bridge: Bridge;
   /** Whether the models' text is the answer. */
   streams: boolean;
-  /** The ids of each earlier turn's messages, oldest first. */
-  earlierTurns: string[][];
+  earlier: Earlier;
   /** The channels that must never be saved. */
   untracked: Set<string>;
   hasEnded: boolean;
@@ -25,6 +25,8 @@ export interface Frame {
   said: string[];
   /** The namespaces of the graphs that it has run, in order. */
   graphs: string[];
+  /** The nodes of the graph that it runs, where that is known. */
+  nodes?: object;
   /** The ids of tool calls that are the same on every run, since they come from a saved message. */
   callIds: Set<string | undefined>;
 }

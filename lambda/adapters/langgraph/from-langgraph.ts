@@ -1,4 +1,4 @@
-import { AIMessage, BaseMessage, coerceMessageLikeToMessage, ToolMessage } from '@langchain/core/messages';
+import { AIMessage, ToolMessage } from '@langchain/core/messages';
 import { mergeConfigs } from '@langchain/core/runnables';
 import { AsyncLocalStorageProviderSingleton } from '@langchain/core/singletons';
 import type { StructuredToolInterface } from '@langchain/core/tools';
@@ -14,6 +14,7 @@ import { passBreakpoint } from './interrupts.ts';
 import { journalModels } from './journaled-models.ts';
 import { journalNodes } from './journaled-nodes.ts';
 import { journalTools, toLangChainTool } from './journaled-tools.ts';
+import { messagesIn } from './messages.ts';
 import { RunSaver } from './run-saver.ts';
 
 /** What `fromLangGraph` runs: a compiled `StateGraph`, or what `createAgent` or `createReactAgent` returns. */
@@ -121,10 +122,10 @@ async function runGraph<State>(
   const graph = check(agent, options);
   journalNodes(graph);
   const state = await ContextState.open(turn, 'messages' in graph.channels);
-  const { earlierTurns, message } = state;
+  const { earlier, message } = state;
   const untracked = new Set(untrackedIn(graph));
-  const run: GraphRun = { bridge, streams: !options.output, earlierTurns, untracked, hasEnded: false };
-  const frame = newFrame('graph', { run, codec: state.files });
+  const run: GraphRun = { bridge, streams: !options.output, earlier, untracked, hasEnded: false };
+  const frame = { ...newFrame('graph', { run, codec: state.files }), nodes: graph.nodes };
   const config = await configOf(turn, graph, options);
   const saver = new RunSaver();
   await saver.seed(config, state.values(frame.codec));
@@ -155,10 +156,9 @@ async function runGraph<State>(
 
 /** Of this turn's last AI message, or of the result of a tool that ended the graph. */
 function lastText(given: unknown, state: ContextState): string {
-  const messages = [given ?? []]
-    .flat()
-    .map((each) => (BaseMessage.isInstance(each) ? each : coerceMessageLikeToMessage(each as string)));
-  const last = messages.findLast((each) => AIMessage.isInstance(each) || ToolMessage.isInstance(each));
+  const last = messagesIn(given).findLast(
+    (each) => AIMessage.isInstance(each) || ToolMessage.isInstance(each),
+  );
   return last && !state.isEarlier(last) ? last.text : '';
 }
 

@@ -1,16 +1,22 @@
 // Each call of a chat model is a step, wherever in a node or a tool it is made.
+import { isDeepStrictEqual } from 'node:util';
 import { BaseCallbackHandler, type HandleLLMNewTokenCallbackFields } from '@langchain/core/callbacks/base';
 import type { Callbacks } from '@langchain/core/callbacks/manager';
 import { BaseChatModel, type BaseChatModelCallOptions } from '@langchain/core/language_models/chat_models';
-import type { AIMessage, BaseMessageLike } from '@langchain/core/messages';
+import {
+  AIMessage,
+  type AIMessageChunk,
+  type BaseMessageLike,
+  type ToolCall,
+} from '@langchain/core/messages';
+import { parsePartialJson } from '@langchain/core/output_parsers';
 import type { ChatGeneration, LLMResult } from '@langchain/core/outputs';
 import { ensureConfig, mergeConfigs } from '@langchain/core/runnables';
-import { currentTurn, type Usage } from 'a2a-cdk/runtime';
-import { isTooLong } from '../shared/too-long.ts';
-import { warnOnce } from '../shared/warn.ts';
+import { currentTurn, type Model, type Usage } from 'a2a-cdk/runtime';
 import { warnUnjournaled } from './check-graph.ts';
 import { type Frame, frames, newFrame, wrapMethod } from './frame.ts';
 import { withShown } from './messages.ts';
+import { inAcceptedForm } from './refusals.ts';
 import { Codec, type Saved } from './saved-values.ts';
 
 type Options = BaseChatModelCallOptions & { response_format?: { type?: string } };
@@ -63,6 +69,40 @@ class Listener extends BaseCallbackHandler {
 
 const messageOf = (generation: unknown): AIMessage => (generation as ChatGeneration).message as AIMessage;
 
+/** LangChain completes the JSON of a streamed call that was cut off, and would then run a refund of 10 for one of 100. */
+function withWholeCalls(message: AIMessage): AIMessage {
+  const { tool_call_chunks: chunks = [], tool_calls: calls = [] } = message as AIMessageChunk;
+  const sentFor = (call: ToolCall): string => chunks.find(({ id }) => id === call.id)?.args?.trim() || '{}';
+  const cut = calls.filter((call) => {
+    try {
+      JSON.parse(sentFor(call));
+      return false;
+    } catch {
+      // Some tools take free text, which is passed on as it is.
+      return isDeepStrictEqual(parsePartialJson(sentFor(call)), call.args);
+    }
+  });
+  if (cut.length === 0) return message;
+  const { id, name, content, response_metadata, usage_metadata, invalid_tool_calls = [] } = message;
+  const { tool_calls: _, ...additional_kwargs } = message.additional_kwargs;
+  const invalid = cut.map((call) => ({
+    ...call,
+    type: 'invalid_tool_call' as const,
+    args: sentFor(call),
+    error: 'Malformed args.',
+  }));
+  return new AIMessage({
+    id,
+    name,
+    content,
+    additional_kwargs,
+    response_metadata,
+    usage_metadata,
+    tool_calls: calls.filter((call) => !cut.includes(call)),
+    invalid_tool_calls: [...invalid_tool_calls, ...invalid],
+  });
+}
+
 function usageOf({ generations }: LLMResult): Usage | undefined {
   const counts = generations.flatMap(([first]) => messageOf(first)?.usage_metadata ?? []);
   if (counts.length === 0) return undefined;
@@ -82,7 +122,7 @@ function usageOf({ generations }: LLMResult): Usage | undefined {
 
 async function callModel(
   frame: Frame,
-  model: BaseChatModel,
+  model: Pick<Model, 'id' | 'provider'>,
   generate: Generate,
   prompts: BaseMessageLike[][],
   options: Options,
@@ -92,10 +132,8 @@ async function callModel(
   const isStructured =
     options.ls_structured_output_format ?? options.response_format?.type?.startsWith('json');
   const isAnswer = streams && !isStructured && turn === bridge.turn;
-  const { ls_model_name, ls_provider } = model.getLsParams(options);
-  const id = ls_model_name ?? model.getName();
   const saved = await bridge.callModel<Saved>({
-    model: { id, provider: ls_provider },
+    model,
     async run(write) {
       const listener = new Listener(isAnswer ? write : undefined);
       const { callbacks } = mergeConfigs({ callbacks: options.callbacks }, { callbacks: [listener] });
@@ -108,11 +146,11 @@ async function callModel(
         choices.map((each) => ({
           text: each.text,
           generationInfo: each.generationInfo,
-          message: messageOf(each),
+          message: withWholeCalls(messageOf(each)),
         })),
       );
       const reply: Reply = { generations, llmOutput: result.llmOutput, said: listener.said };
-      return { reply: new Codec().save(reply, `A reply of ${id}`), usage: usageOf(result) };
+      return { reply: new Codec().save(reply, `A reply of ${model.id}`), usage: usageOf(result) };
     },
   });
   const { said, ...result } = new Codec().restore<Reply>(saved);
@@ -122,8 +160,7 @@ async function callModel(
   return result;
 }
 
-/** A request that is too long is made again with half of the earlier turns. The graph's state keeps them all. */
-async function generateWithin(
+async function journaledGenerate(
   frame: Frame,
   model: BaseChatModel,
   generate: Generate,
@@ -131,19 +168,10 @@ async function generateWithin(
 ): Promise<LLMResult> {
   const options: Options = ensureConfig(Array.isArray(given) ? ({ stop: given } as Options) : given);
   options.callbacks ??= callbacks;
-  const idOf = (message: BaseMessageLike): string => (message as { id?: string }).id ?? '';
-  for (;;) {
-    try {
-      return await callModel(frame, model, generate, prompts, options);
-    } catch (error) {
-      const sent = new Set(prompts.flat().map(idOf));
-      const turns = frame.run.earlierTurns.filter((ids) => ids.some((id) => sent.has(id)));
-      if (turns.length === 0 || !isTooLong(error)) throw error;
-      warnOnce("A request did not fit the model's window. Set limits.historyTokens well below that.");
-      const dropped = new Set(turns.slice(0, Math.ceil(turns.length / 2)).flat());
-      prompts = prompts.map((messages) => messages.filter((message) => !dropped.has(idOf(message))));
-    }
-  }
+  const { ls_model_name: id = model.getName(), ls_provider: provider } = model.getLsParams(options);
+  return inAcceptedForm(frame.run.earlier, id, prompts, (formed) =>
+    callModel(frame, { id, provider }, generate, formed, options),
+  );
 }
 
 /** The caller gets the text as it comes. The node gets one chunk, since it must not act on a reply that is not saved. */
@@ -158,7 +186,7 @@ async function* streamWhole(
 
 export function journalModels(): void {
   const { prototype } = BaseChatModel;
-  wrapMethod(prototype, 'generate', generateWithin);
+  wrapMethod(prototype, 'generate', journaledGenerate);
   wrapMethod(prototype, '_streamIterator', streamWhole);
   // Without a version of the event protocol, it goes straight to the provider and fires no callback.
   wrapMethod(prototype, 'streamEvents', (_frame, model: BaseChatModel, original, ...given: unknown[]) => {

@@ -5,11 +5,13 @@ import { AIMessage, BaseMessage, coerceMessageLikeToMessage, type ToolCall } fro
 import type { Runnable, RunnableConfig } from '@langchain/core/runnables';
 import {
   Command,
+  END,
   GraphBubbleUp,
   isGraphInterrupt,
   isParentCommand,
   Overwrite,
   ParentCommand,
+  Send,
 } from '@langchain/langgraph';
 import { currentTurn, isSuspension } from 'a2a-cdk/runtime';
 import { setupError } from '../shared/warn.ts';
@@ -17,8 +19,8 @@ import { checkSubgraph, type CompiledGraph, untrackedIn } from './check-graph.ts
 import { type Frame, frames, newFrame, wrapMethod } from './frame.ts';
 import { passBreakpoint, withAnswers } from './interrupts.ts';
 import { shownBy } from './messages.ts';
-import type { RunSaver } from './run-saver.ts';
-import { Codec, type Saved } from './saved-values.ts';
+import { BRANCH, type RunSaver } from './run-saver.ts';
+import { Codec, Repeated, type Saved } from './saved-values.ts';
 
 type Write = [channel: string, value: unknown];
 
@@ -42,9 +44,8 @@ interface TaskConfig extends RunnableConfig {
 }
 
 interface Task {
-  /** The user's function or subgraph. */
-  bound: unknown;
-  /** That, followed by its writes and its edges. */
+  subgraph: CompiledGraph | undefined;
+  /** The user's function or subgraph, followed by its writes and its edges. */
   runnable: Runnable;
   input: unknown;
   config: TaskConfig;
@@ -91,14 +92,14 @@ function nameOf({ graphs }: Frame, { configurable, metadata }: TaskConfig): stri
 }
 
 /** Runs the node, and takes a subgraph past its breakpoints. */
-async function invoke({ bound, runnable, input }: Task, config: TaskConfig): Promise<void> {
+async function invoke({ subgraph, runnable, input }: Task, config: TaskConfig): Promise<void> {
   for (let { configurable } = config; ; configurable = { ...configurable, __pregel_resuming: true }) {
     try {
       await runnable.invoke(input, { ...config, configurable });
       return;
     } catch (error) {
       if (!isGraphInterrupt(error) || error.interrupts.length > 0) throw error;
-      if (!('nodes' in Object(bound)))
+      if (!subgraph)
         throw setupError(
           `The node ${config.metadata.langgraph_node} calls a graph with interruptBefore or interruptAfter. Add that graph as a node, or use interrupt().`,
         );
@@ -112,8 +113,9 @@ async function invoke({ bound, runnable, input }: Task, config: TaskConfig): Pro
 async function runNode(outer: Frame, task: Task, key: string): Promise<Outcome> {
   const { config } = task;
   const turn = currentTurn();
-  const frame = newFrame('node', outer);
-  for (const { id } of callsIn(task.input)) frame.callIds.add(id);
+  const frame = { ...newFrame('node', outer), nodes: task.subgraph?.nodes };
+  const calls = callsIn(task.input);
+  for (const { id } of calls) frame.callIds.add(id);
   const outcome: Outcome = { writes: [], said: frame.said };
   const configurable = {
     ...config.configurable,
@@ -132,7 +134,7 @@ async function runNode(outer: Frame, task: Task, key: string): Promise<Outcome> 
   };
   try {
     await frames.run(frame, () =>
-      withAnswers(turn, key, { ...config, configurable }, (own) => invoke(task, own)),
+      withAnswers({ turn, key, calls }, { ...config, configurable }, (own) => invoke(task, own)),
     );
   } catch (error) {
     if (!isParentCommand(error)) throw error;
@@ -149,12 +151,24 @@ function moved({ graph, update, resume, goto }: Command, from: string, to: strin
 
 function save({ codec }: Frame, outcome: Outcome, node: string): Saved {
   const subject = `What the node ${node} returned`;
-  const saved = codec.save(outcome, subject);
+  const writes = outcome.writes.map(([channel, value]) => [channel, new Repeated(value)]);
+  const saved = codec.save({ ...outcome, writes }, subject);
   if (Buffer.byteLength(JSON.stringify(saved)) <= MAX_OUTCOME_BYTES) return saved;
   // Large files that a tool showed are then missing on a rerun, which is better than failing the task.
   const brief = new Codec(codec);
   for (const block of outcome.writes.flat(2).flatMap(shownBy)) brief.addFile(block);
-  return brief.save(outcome, subject);
+  return brief.save({ ...outcome, writes }, subject);
+}
+
+/** LangGraph would pass over a saved edge to a node that a deployment has removed, and end as if all were done. */
+function checkTargets({ nodes }: Frame, writes: Write[]): void {
+  for (const [channel, value] of writes) {
+    const target = channel.startsWith(BRANCH)
+      ? channel.slice(BRANCH.length)
+      : value instanceof Send && value.node;
+    if (nodes && target && target !== END && !(target in nodes))
+      throw setupError(`The task was to go on at the node ${target}, which the graph no longer has.`);
+  }
 }
 
 async function journaledNode(outer: Frame, task: Task): Promise<void> {
@@ -189,7 +203,10 @@ async function journaledNode(outer: Frame, task: Task): Promise<void> {
   if (!saved) throw failure!.error;
   const { writes, said, command } = outer.codec.restore<Outcome>(saved);
   outer.said.push(...said);
-  if (!hasRun) configurable.__pregel_send(writes);
+  if (!hasRun) {
+    checkTargets(outer, writes);
+    configurable.__pregel_send(writes);
+  }
   if (command) throw new ParentCommand(moved(command, '', configurable.checkpoint_ns));
 }
 
@@ -206,7 +223,7 @@ export function journalNodes({ nodes }: CompiledGraph): void {
         const subgraph = checkSubgraph(config.metadata.langgraph_node, bound);
         if (subgraph) journalNodes(subgraph);
         for (const name of subgraph ? untrackedIn(subgraph) : []) frame.run.untracked.add(name);
-        return journaledNode(frame, { bound, runnable, input, config });
+        return journaledNode(frame, { subgraph, runnable, input, config });
       };
       return Object.create(runnable, { invoke: { value: journaled } }) as Runnable;
     },

@@ -13,7 +13,7 @@ import {
 import { type Command, isCommand, isParentCommand, ParentCommand } from '@langchain/langgraph';
 import { currentTurn, type ToolResult, type ToolSpec, type Turn } from 'a2a-cdk/runtime';
 import { type Frame, frames, newFrame, wrapMethod } from './frame.ts';
-import { withAnswers } from './interrupts.ts';
+import { refuseIfDeclined, withAnswers } from './interrupts.ts';
 import { Stop } from './journaled-nodes.ts';
 import { addShown } from './messages.ts';
 import { Codec, type Saved } from './saved-values.ts';
@@ -39,7 +39,7 @@ export function toLangChainTool({ name, description, inputSchema }: ToolSpec): S
 }
 
 /** For the hooks, and for the record of the call. */
-function inWords(output: unknown, codec: Codec, subject: string): unknown {
+function inWords(output: unknown, subject: string): unknown {
   if (ToolMessage.isInstance(output)) return output.text;
   if (isCommand(output)) {
     const { messages } = Object(output.update) as { messages?: unknown };
@@ -51,7 +51,7 @@ function inWords(output: unknown, codec: Codec, subject: string): unknown {
     return output;
   } catch {
     // The core would withhold a result that is not JSON.
-    return codec.encode(output, subject);
+    return new Codec().encode(output, subject);
   }
 }
 
@@ -72,8 +72,10 @@ async function callTool(
   const { name } = tool;
   const config: ToolRunnableConfig = ensureConfig(parseCallbackConfigArg(givenConfig));
   const toolCall = (given as ToolCall | undefined)?.type === 'tool_call' ? (given as ToolCall) : undefined;
-  const id = (toolCall ?? config.toolCall)?.id;
-  const [codec, subject] = [new Codec(), `What the tool ${name} returned`];
+  const asked = toolCall ?? config.toolCall;
+  const id = asked?.id;
+  // A handoff holds all of the graph's messages, and the frame knows those.
+  const [codec, subject] = [new Codec(frame.codec), `What the tool ${name} returned`];
   let returned: Returned | undefined;
   let thrown: unknown;
 
@@ -84,17 +86,18 @@ async function callTool(
     const signal = AbortSignal.any([turn.signal, config.signal ?? turn.signal]);
     try {
       const output = await frames.run(newFrame('tool', frame), () =>
-        withAnswers(turn, 'of the tool', { ...config, signal }, start),
+        withAnswers({ turn, key: 'of the tool', calls: [] }, { ...config, signal }, start),
       );
       returned = { output };
     } catch (error) {
       if (!isParentCommand(error)) throw (thrown = error instanceof Stop ? error.cause : error);
       returned = { command: error.command };
     }
-    return inWords(returned.command ?? returned.output, codec, subject);
+    return inWords(returned.command ?? returned.output, subject);
   };
 
   const isOwn = ownTools.has(tool);
+  const caller = currentTurn();
   // The agent's own tool may be another agent, which is no part of this graph.
   const result = await frames.run(undefined, () =>
     frame.run.bridge.callTool({
@@ -102,6 +105,7 @@ async function callTool(
       // An id that the node made up may be another on the next run, so such a call is found by its order.
       id: frame.callIds.has(id) ? id : undefined,
       input: toolCall ? toolCall.args : given,
+      needsApproval: asked && (async () => refuseIfDeclined(caller, asked)),
       ...(!isOwn && { run, details: () => codec.save(returned, subject) }),
     }),
   );

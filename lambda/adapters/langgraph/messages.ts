@@ -3,12 +3,13 @@ import { randomUUID } from 'node:crypto';
 import {
   AIMessage,
   type BaseMessage,
+  coerceMessageLikeToMessage,
   type ContentBlock,
   HumanMessage,
   ToolMessage,
 } from '@langchain/core/messages';
 import type { MediaBlock, ModelMessage, TextBlock } from 'a2a-cdk/runtime';
-import { toFilePart } from '../ai-sdk/model-files.ts';
+import { toFilePart } from '../shared/file-part.ts';
 import type { Codec } from './saved-values.ts';
 
 type Block = TextBlock | MediaBlock;
@@ -39,6 +40,11 @@ export function humanMessage(blocks: Block[], id: string = randomUUID()): HumanM
   return new HumanMessage({ id, content: isText ? textIn(blocks) : blocks.map(toBlock) });
 }
 
+/** Of a `messages` channel, whose reducer need not be LangGraph's. */
+export function messagesIn(value: unknown): BaseMessage[] {
+  return [value ?? []].flat().map((each) => coerceMessageLikeToMessage(each as string));
+}
+
 function textIn(blocks: ModelMessage['content']): string {
   return blocks.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
 }
@@ -60,6 +66,44 @@ export function withShown<Message>(messages: Message[]): (Message | HumanMessage
     if (content.length === 0 || ToolMessage.isInstance(messages[index + 1])) return [message];
     return [message, new HumanMessage({ content: content.splice(0) })];
   });
+}
+
+const IMAGES = new Set(['image', 'image_url']);
+const DOCUMENTS = new Set(['file', 'document', 'audio', 'input_audio', 'video', 'media']);
+const MAX_NOTED_CHARACTERS = 200;
+
+/** Puts notes in the place of its documents, and of its images too if asked. The same object if it has none. */
+export function withoutFiles(message: BaseMessage, andImages: boolean): BaseMessage {
+  const isFile = ({ type }: ContentBlock): boolean => DOCUMENTS.has(type) || (andImages && IMAGES.has(type));
+  const noted = (block: ContentBlock): ContentBlock => {
+    if (!isFile(block)) return block;
+    const { filename = 'attachment' } = Object(block.metadata) as { filename?: string };
+    const text = `[The file ${JSON.stringify(filename)} is left out: the model could not read it.]`;
+    return { type: 'text', text };
+  };
+  const { content, additional_kwargs } = message;
+  const shown = shownBy(message);
+  if (![...(Array.isArray(content) ? content : []), ...shown].some(isFile)) return message;
+  return Object.assign(Object.create(Object.getPrototypeOf(message) as object) as BaseMessage, message, {
+    content: Array.isArray(content) ? content.map(noted) : content,
+    additional_kwargs: { ...additional_kwargs, ...(shown.length > 0 && { [SHOWN]: shown.map(noted) }) },
+  });
+}
+
+/** Says in words what was called, with no result and nothing of one provider's. The same object if it is only text. */
+export function inPlainWords(message: BaseMessage): BaseMessage {
+  const { id, content, text } = message;
+  if (ToolMessage.isInstance(message)) {
+    const note = message.status === 'error' ? '[The call gave an error.]' : '[Its result is left out.]';
+    return new HumanMessage({ id, content: note });
+  }
+  if (!AIMessage.isInstance(message))
+    return typeof content === 'string' ? message : new HumanMessage({ id, content: text || '(no text)' });
+  const notes = [...(message.tool_calls ?? []), ...(message.invalid_tool_calls ?? [])].map(
+    ({ name, args }) => `[Called ${name} with ${JSON.stringify(args ?? {}).slice(0, MAX_NOTED_CHARACTERS)}]`,
+  );
+  const words = [text, ...notes].filter(Boolean).join('\n').toWellFormed() || '(no reply)';
+  return words === content ? message : new AIMessage({ id, content: words });
 }
 
 export function toMessages({ role, content }: ModelMessage): BaseMessage[] {

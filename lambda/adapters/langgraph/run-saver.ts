@@ -7,7 +7,7 @@ import {
   emptyCheckpoint,
 } from '@langchain/langgraph';
 
-const BRANCH = 'branch:to:';
+export const BRANCH = 'branch:to:';
 
 const namespaceOf = ({ configurable }: RunnableConfig): string => String(configurable?.checkpoint_ns ?? '');
 

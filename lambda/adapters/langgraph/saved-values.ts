@@ -27,6 +27,17 @@ export interface Saved {
 
 type Fields = Record<string, unknown>;
 
+/** A channel's value. Middleware and a `Send` pass on the whole state, so one that is large is saved only once. */
+export class Repeated {
+  readonly value: unknown;
+
+  constructor(value: unknown) {
+    this.value = value;
+  }
+}
+
+const MIN_REPEATED_CHARACTERS = 1000;
+
 const MESSAGES: Record<string, new (fields: never) => BaseMessage> = {
   human: HumanMessage,
   ai: AIMessage,
@@ -40,6 +51,7 @@ const MESSAGES: Record<string, new (fields: never) => BaseMessage> = {
 
 const REVIVERS: Record<string, (value: never) => unknown> = {
   undefined: () => undefined,
+  repeated: (value: unknown) => value,
   number: Number,
   bigint: BigInt,
   object: (entries: [string, unknown][]) => Object.fromEntries(entries),
@@ -77,6 +89,11 @@ function fieldsOf(message: BaseMessage): [string, Fields] {
   return [AIMessageChunk.isInstance(message) ? 'chunk' : message.type, Object.fromEntries(fields)];
 }
 
+function asChannels(state: unknown): unknown {
+  if (!state || Object.getPrototypeOf(state) !== Object.prototype) return state;
+  return Object.fromEntries(Object.entries(state).map(([name, value]) => [name, new Repeated(value)]));
+}
+
 /** The name of the reviver and what it takes, for an object that JSON cannot hold. */
 function takeApart(value: object): [string, unknown] | undefined {
   if (BaseMessage.isInstance(value) && value.type in MESSAGES) return ['message', fieldsOf(value)];
@@ -90,7 +107,7 @@ function takeApart(value: object): [string, unknown] | undefined {
   if (value instanceof Error) return ['error', [value.name, value.message]];
   if (value instanceof Document) return ['document', Object.fromEntries(Object.entries(value))];
   if (value instanceof Overwrite) return ['overwrite', value.value];
-  if (value instanceof Send) return ['send', [value.node, value.args, value.timeout]];
+  if (value instanceof Send) return ['send', [value.node, asChannels(value.args), value.timeout]];
   if (!isCommand(value)) return undefined;
   const { graph, update, resume, goto } = value;
   return ['command', { graph, update, resume, goto }];
@@ -126,6 +143,12 @@ export class Codec {
     }
     const inner = (item: unknown): Json => this.encode(item, subject, [...around, value]);
     if (Array.isArray(value)) return Array.from(value, inner);
+    if (value instanceof Repeated) {
+      const of = inner(value.value);
+      if (JSON.stringify(of).length < MIN_REPEATED_CHARACTERS) return of;
+      const hash = hashOf(of);
+      return this.#find(hash) ? { $: 'again', of: hash } : { $: 'repeated', of };
+    }
     const [kind, content] = takeApart(value) ?? [];
     if (kind) {
       const saved = { $: kind, of: inner(content) };
@@ -143,7 +166,7 @@ export class Codec {
     return 'type' in value && ('data' in value || 'text' in value) ? this.#shortened(saved) : saved;
   }
 
-  /** Each message that it meets is known from then on. */
+  /** Each message and repeated value that it meets is known from then on. */
   decode(saved: Json): unknown {
     if (typeof saved !== 'object' || !saved) return saved;
     if (Array.isArray(saved)) return saved.map((item) => this.decode(item));
@@ -151,6 +174,12 @@ export class Codec {
     if (!kind)
       return Object.fromEntries(Object.entries(saved).map(([key, item]) => [key, this.decode(item)]));
     if (kind === 'known') return this.decode(this.#find(of as string) ?? GONE);
+    if (kind === 'again') {
+      const earlier = this.#find(of as string);
+      if (!earlier) throw setupError("The graph's nodes did not run in the order that was saved.");
+      return this.decode(earlier);
+    }
+    if (kind === 'repeated') this.#known.set(hashOf(of), of);
     if (kind === 'message') this.#known.set(hashOf(saved), saved);
     return REVIVERS[kind]!(this.decode(of) as never);
   }

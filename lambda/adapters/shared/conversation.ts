@@ -12,7 +12,7 @@ type Form = Pick<HistoryOptions, 'maxTokens'> & { without: Kind[] };
 const LEFT_OUT = 'a2a-cdk/left-out';
 const CHARACTERS_PER_TOKEN = 4;
 const MAX_HALVINGS = 4;
-const KINDS: Kind[] = ['documents', 'images', 'tools'];
+export const KINDS: Kind[] = ['documents', 'images', 'tools'];
 export const TEXT_FORMATS = new Set(['csv', 'html', 'md', 'txt']);
 
 function kindsOf(block: ModelMessage['content'][number]): Kind[] {
@@ -22,7 +22,7 @@ function kindsOf(block: ModelMessage['content'][number]): Kind[] {
 }
 
 /** A provider's package refuses some files itself, with no request. */
-function isRefusedContent(error: unknown): boolean {
+export function isRefusedContent(error: unknown): boolean {
   const { status = 0, words } = factsOf(error);
   return [400, 415, 422].includes(status) || /^AI_UnsupportedFunctionalityError$/m.test(words);
 }

@@ -4,3 +4,4 @@ import './interrupts.ts';
 import './refusals.ts';
 import './shapes.ts';
 import './state.ts';
+import './tutorials.ts';

@@ -104,6 +104,41 @@ describe('an interrupt', () => {
     },
   );
 
+  it.each(['batched', 'per_call'] as const)(
+    'of humanInTheLoopMiddleware, %s, holds its no though the rule has gone',
+    async (interruptMode) => {
+      const twice = { toolCalls: ['c1', 'c2'].map((id) => ({ id, name: 'refund', input: { order: 'A1' } })) };
+      const { model, last } = await modelWith(replies(twice, { text: 'Done.' }));
+      const run = vi.fn(() => 'paid');
+      let interruptOn: Record<string, boolean> = { refund: true };
+      const task = taskOf(() =>
+        createAgent({
+          model,
+          tools: [toolOf({ name: 'refund', run })],
+          middleware: [humanInTheLoopMiddleware({ interruptOn, interruptMode })],
+        }),
+      );
+      await task.send('go');
+      await task.send('yes');
+      interruptOn = {};
+      expect((await task.send('no')).text).toBe('Done.');
+      expect(resultsIn(last()).sort()).toEqual([expect.stringContaining('declined'), 'paid']);
+      expect(run).toHaveBeenCalledOnce();
+    },
+  );
+
+  it.each([
+    ['the graph', (graph) => graph],
+    ['a subgraph', (inner) => chain({ inner }).compile()],
+  ])('whose node has since left %s fails the task', async (_, wrap) => {
+    const log = watchLog();
+    let nodes: object = { asks: () => says(interrupt('Sure?')) };
+    const task = taskOf(() => wrap(chain({ first: () => says('Paying.'), ...nodes }).compile()));
+    await task.send('go');
+    nodes = { pays: () => says('Paid.') };
+    expect([(await task.send('yes')).state, log()]).toEqual(['failed', expect.stringContaining('node asks')]);
+  });
+
   it('of a review that allows no plain no takes its decisions as data', async () => {
     const { model, last } = await modelWith(replies(calls('refund'), { text: 'Done.' }));
     const middleware = [

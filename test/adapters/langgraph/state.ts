@@ -10,6 +10,7 @@ import {
   Send,
   UntrackedValueChannel,
 } from '@langchain/langgraph';
+import { createReactAgent } from '@langchain/langgraph/prebuilt';
 import { fromLangGraph } from 'a2a-cdk/langgraph';
 import { currentTurn } from 'a2a-cdk/runtime';
 import { scriptedModel, testTask } from 'a2a-cdk/testing';
@@ -20,7 +21,8 @@ import { Codec } from '../../../lambda/adapters/langgraph/saved-values.ts';
 import { memorySessionStore } from '../../../lambda/stores/memory/memory-session-store.ts';
 import { png } from '../../models/attachments/sample-files.ts';
 import { agentWith, toolWith } from '../../support/agents.ts';
-import { toolOf } from '../support/langgraph.ts';
+import { serverWith } from '../support/conformance.ts';
+import { modelAt, toolOf } from '../support/langgraph.ts';
 import { textOf } from '../support/openai-server.ts';
 import { calls, replies, resultsIn, wordsIn } from '../support/scripts.ts';
 import { agentOf, chain, modelWith, says, taskOf, watchWarnings } from './set-up.ts';
@@ -63,6 +65,19 @@ const State = Annotation.Root({
 const textsOf = ({ messages }) => messages.map(({ text }) => text).join('|');
 const ONE = { contextId: 'one' };
 
+/** `sizes` are of the steps' results in the latest run. */
+function measured(inner) {
+  const sizes: number[] = [];
+  const execute = (turn) => {
+    const { step } = turn;
+    sizes.length = 0;
+    turn.step = (...given) =>
+      step(...given).then((saved) => (sizes.push(JSON.stringify(saved).length), saved));
+    return inner(turn);
+  };
+  return { agent: agentWith({ execute }), sizes };
+}
+
 describe("a context's state", () => {
   it('stays as a paused task found it, and then gets the changes of both tasks', async () => {
     const node = (state) => {
@@ -91,6 +106,27 @@ describe("a context's state", () => {
     await agent.invoke('edit', ONE);
     await agent.invoke('paid', { taskId });
     expect((await agent.invoke('show', ONE)).text).toBe('gist|ok|edit|pay|paid|show');
+  });
+
+  it('is not copied into the session for each task that is paused', async () => {
+    const inner = memorySessionStore();
+    let size = 0;
+    const write = (key, body, version) => (
+      key.endsWith('session.json') && (size = body.length),
+      inner.write(key, body, version)
+    );
+    const node = ({ messages, order }) =>
+      messages.at(-1).text === 'pay'
+        ? says(`${interrupt('Sure?')} ${order.length} ${messages[0].text.length}`)
+        : { ...says('ok'), order: messages.at(-1).text };
+    const agent = agentOf(chain({ node }, State).compile(), {}, { sessionStore: { ...inner, write } });
+    await agent.invoke('x'.repeat(50_000), ONE);
+    const before = size;
+    const { taskId } = await agent.invoke('pay', ONE);
+    for (let index = 0; index < 4; index++) await agent.invoke('pay', ONE);
+    expect(size - before).toBeLessThan(20_000);
+    await agent.invoke('short', ONE);
+    expect((await agent.invoke('yes', { taskId })).text).toBe('yes 50000 50000');
   });
 
   it('takes a turn once, though it crashes after that', async () => {
@@ -179,14 +215,11 @@ describe("a context's state", () => {
   });
 
   it('tells of the tools of a task that failed, once, and of none where it ran none', async () => {
-    const refused = { status: 400, error: { message: 'No.' } };
+    const refused = { status: 403, error: { message: 'No.' } };
     const { model, last } = await modelWith((request, more) => {
       const text = textOf(request.messages.at(-1));
-      return text === 'hello'
-        ? { text: 'Hi.' }
-        : resultsIn(request).length > 0
-          ? refused
-          : replies(calls('refund'))(request, more);
+      if (text === 'hello') return { text: 'Hi.' };
+      return request.messages.length > 3 ? refused : replies(calls('refund'))(request, more);
     });
     const agent = agentOf(createAgent({ model, tools: [toolOf({ name: 'refund', run: () => 'paid' })] }));
     for (const text of ['hello', 'go', 'go', 'hello', 'hello']) await agent.invoke(text, ONE);
@@ -216,6 +249,41 @@ describe("a context's state", () => {
     await agent.invoke('old', ONE);
     expect([(await agent.invoke('go', ONE)).text, paid]).toEqual(['Done.', ['A1']]);
   });
+
+  it.each([
+    ['an image', 'image_url', { type: 'image_url', image_url: { url: 'https://example.com/a.png' } }, 2],
+    ["another provider's block", 'citation', { type: 'text', text: '', citation: 1 }, 2],
+    ['words', 'poison', { type: 'text', text: 'poison' }, 3],
+  ])(
+    'is given without %s to the one model that refuses it, which is asked once',
+    async (_, word, block, tries) => {
+      watchWarnings();
+      const { url, requests } = await serverWith((request) =>
+        request.model === 'strict' && JSON.stringify(request).includes(word)
+          ? { status: 400, error: { message: 'No.' } }
+          : { text: 'Seen.' },
+      );
+      const node = async ({ messages }) => {
+        const model = messages.at(-1).text;
+        if (model !== 'add') return { messages: await modelAt(url, { model }).invoke(messages) };
+        const call = { id: 'c', name: 'look', args: {} };
+        return {
+          messages: [
+            new AIMessage({ content: '', tool_calls: [call] }),
+            new ToolMessage({ content: 'found', tool_call_id: 'c' }),
+            { role: 'user', content: [{ type: 'text', text: 'Look.' }, block] },
+          ],
+        };
+      };
+      const agent = agentOf(chain({ node }).compile());
+      await agent.invoke('add', ONE);
+      for (const text of ['strict', 'strict', 'lenient'])
+        expect((await agent.invoke(text, ONE)).text).toBe('Seen.');
+      expect(requests).toHaveLength(tries + 2);
+      expect(wordsIn(requests.at(-2)!).includes('Look.')).toBe(tries === 2);
+      expect(JSON.stringify(requests.at(-1))).toContain(word);
+    },
+  );
 
   it('answers a call on which the graph ended', async () => {
     const { model, last } = await modelWith(() => calls('refund'));
@@ -266,16 +334,34 @@ describe("a context's state", () => {
 
   it('does not grow the journal for a node that returns all messages again', async () => {
     const nodes = Object.fromEntries(['a', 'b'].map((name) => [name, ({ messages }) => ({ messages })]));
-    const sizes: number[] = [];
-    const execute = fromLangGraph(chain(nodes).compile());
-    const measured = (turn) => {
-      const { step } = turn;
-      turn.step = (...given) =>
-        step(...given).then((saved) => (sizes.push(JSON.stringify(saved).length), saved));
-      return execute(turn);
-    };
-    await agentWith({ execute: measured }).invoke('x'.repeat(10_000));
-    expect(sizes.map((size) => size > 10_000)).toEqual([true, false, false]);
+    const { agent, sizes } = measured(fromLangGraph(chain(nodes).compile()));
+    await agent.invoke('x'.repeat(10_000));
+    expect(sizes.map((size) => size > 10_000)).toEqual([false, true, false, false]);
+  });
+
+  it.each([
+    [
+      'middleware',
+      (model, tools, stateSchema) =>
+        createAgent({
+          model,
+          tools,
+          middleware: [createMiddleware({ name: 'idle', stateSchema, afterModel: () => ({}) })],
+        }),
+    ],
+    ['a Send', (llm, tools) => createReactAgent({ llm, tools, version: 'v2', stateSchema: State })],
+  ])('has a large channel once in the journal, though %s passes it on', async (_, build) => {
+    const { model } = await modelWith(replies(calls('refund'), calls('refund', 'ask'), { text: 'Done.' }));
+    const refund = toolOf({ name: 'refund', run: ({ order }) => order === 'ask' && interrupt('Sure?') });
+    const execute = fromLangGraph<any>(build(model, [refund], z.object({ order: z.string() })), {
+      input: () => ({ order: 'x'.repeat(50_000) }),
+      output: ({ order }) => `${order.length}`,
+    });
+    const { agent, sizes } = measured(execute);
+    const task = testTask(agent);
+    await task.send('go');
+    expect((await task.send('yes')).text).toBe('50000');
+    expect(sizes.filter((size) => size > 50_000)).toHaveLength(1);
   });
 });
 

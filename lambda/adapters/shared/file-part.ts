@@ -1,5 +1,5 @@
 import type { MediaBlock } from 'a2a-cdk/runtime';
-import { TEXT_FORMATS } from '../shared/conversation.ts';
+import { TEXT_FORMATS } from './conversation.ts';
 
 /** A file in a prompt. Its data is in base64, which survives being saved as JSON. */
 export interface FilePart {
