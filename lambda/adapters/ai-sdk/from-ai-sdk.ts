@@ -1,6 +1,7 @@
 import { type ModelMessage, type Output, RetryError, type streamText, ToolLoopAgent, type ToolSet } from 'ai';
 import type { Awaitable, Content, Json, Part, ToolSpec, Turn } from 'a2a-cdk/runtime';
 import { Bridge } from '../shared/bridge.ts';
+import { CallIds } from '../shared/call-ids.ts';
 import { type AdapterOptions, checkOptions } from '../shared/options.ts';
 import { setupError, warnOnce } from '../shared/warn.ts';
 import { Approvals, decide } from './approvals.ts';
@@ -101,7 +102,14 @@ async function converse(bridge: Bridge, settings: Settings): Promise<Content | v
   const messages: ModelMessage[] = toPrompt(history, typeof model === 'string' ? model : model.modelId);
   // A transform may hold text back, so the caller gets only what has passed it.
   const streams = !experimental_transform;
-  const run: Run = { bridge, streams, unexecuted: new Map(), restored: new Map(), shown: new Map() };
+  const run: Run = {
+    bridge,
+    streams,
+    callIds: new CallIds(),
+    unexecuted: new Map(),
+    restored: new Map(),
+    shown: new Map(),
+  };
   const agent = journaledAgent(settings, run, await turn.listTools());
   const texts: string[] = [];
 
@@ -115,6 +123,8 @@ async function converse(bridge: Bridge, settings: Settings): Promise<Content | v
     const steps = await result.steps;
     const last = steps.at(-1)!;
     if (last.finishReason === 'content-filter') turn.reject('A content filter stopped the answer.');
+    if (last.finishReason === 'length')
+      await turn.progress("The answer was cut off at the model's output limit.");
     texts.push(...steps.map(({ text }) => text).filter(Boolean));
     for (const { mediaType, uint8Array: raw } of steps.flatMap(({ files }) => files))
       await turn.publish({ parts: [{ raw, mediaType }] });

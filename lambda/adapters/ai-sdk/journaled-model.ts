@@ -35,7 +35,7 @@ function revived(part: StreamPart): StreamPart {
 }
 
 function journaledStream(
-  { bridge, streams, unexecuted }: Run,
+  { bridge, streams, callIds, unexecuted }: Run,
   { doStream, model }: Parameters<WrapStream>[0],
 ): Promise<StreamResult> {
   const opened = Promise.withResolvers<StreamResult>();
@@ -70,11 +70,14 @@ function journaledStream(
     .callModel({ model: { id: model.modelId, provider: model.provider }, run })
     .then(
       (reply) => {
-        for (const part of reply)
-          if (part.type === 'tool-call' && !part.providerExecuted)
-            unexecuted.set(part.toolCallId, part.input);
         opened.resolve({ stream: readable });
-        (held ?? reply.map(revived)).forEach(send);
+        for (const part of held ?? reply.map(revived)) {
+          if (part.type === 'tool-call' && !part.providerExecuted) {
+            const toolCallId = callIds.claim(part.toolCallId, true);
+            unexecuted.set(toolCallId, part.input);
+            send({ ...part, toolCallId });
+          } else send(part);
+        }
       },
       (error: unknown) => (held ? send({ type: 'error', error }) : opened.reject(error)),
     )

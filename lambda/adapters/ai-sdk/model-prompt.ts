@@ -8,7 +8,7 @@ import type {
   TextBlock,
   ToolResultBlock,
 } from 'a2a-cdk/runtime';
-import { CallIds } from './model-call-ids.ts';
+import { CallIds } from '../shared/call-ids.ts';
 import { type FilePart, toFilePart } from '../shared/file-part.ts';
 
 type Block = ModelMessage['content'][number];

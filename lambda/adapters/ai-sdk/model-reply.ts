@@ -18,7 +18,9 @@ export function filteredReply(usage: Usage): ModelReply {
 /** `other` with no reason of the provider's is what most providers make of a stream that just stops. */
 export function endedEarly({ unified, raw = '' }: { unified: string; raw?: string }): boolean {
   return (
-    unified === 'error' || unified === 'interrupted' || (unified === 'other' && /^(error|abort)?$/.test(raw))
+    unified === 'error' ||
+    unified === 'interrupted' ||
+    (unified === 'other' && /^(error|abort|malformed.*|insufficient.*)?$/i.test(raw))
   );
 }
 

@@ -2,6 +2,7 @@
 import type { LanguageModelMiddleware, Tool } from 'ai';
 import type { ToolResult } from 'a2a-cdk/runtime';
 import type { Bridge } from '../shared/bridge.ts';
+import type { CallIds } from '../shared/call-ids.ts';
 import { type FilePart, toFilePart } from '../shared/file-part.ts';
 
 export type ModelOutput = Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>;
@@ -14,6 +15,8 @@ export interface Run {
   /** Whether the model's text is the answer as it stands. */
   streams: boolean;
   isStructured?: boolean;
+  /** Makes those ids unique. */
+  callIds: CallIds;
   /** The calls that have reached no `execute`, with their input as the model wrote it. */
   unexecuted: Map<string, string>;
   /** For calls that the SDK refused, though an earlier run made them. */

@@ -85,6 +85,7 @@ export async function inAcceptedForm<Result>(
   const formed = (message: BaseMessageLike): BaseMessageLike[] =>
     BaseMessage.isInstance(message) ? [inForm(message, forms.get(message)) ?? []].flat() : [message];
 
+  let hasRepeated = false;
   for (let refused: Form | undefined; ;) {
     try {
       const result = await call(prompts.map((messages) => messages.flatMap(formed)));
@@ -95,6 +96,11 @@ export async function inAcceptedForm<Result>(
     } catch (error) {
       const next = nextForm(error, forms, earlier);
       if (!next) throw error;
+      // A stray refusal must cost no history.
+      if (!hasRepeated && !isTooLong(error)) {
+        hasRepeated = true;
+        continue;
+      }
       [refused] = next;
       for (const message of next[1]) forms.set(message, refused);
     }

@@ -32,6 +32,7 @@ export class Conversation {
   #form: Form;
   #isKept = true;
   #halvings = 0;
+  #hasRepeated = false;
   /** Of the history that was last given. */
   #tokens = 0;
   /** In the whole history and message. */
@@ -73,10 +74,11 @@ export class Conversation {
       warnOnce("A request did not fit the model's window. Set limits.historyTokens well below that.");
       if (!hasHistory) return false;
       this.#form.maxTokens = this.#halvings++ < MAX_HALVINGS ? this.#tokens / 2 : 0;
-    } else if (!isRefusedContent(error)) return false;
+    } else if (!isRefusedContent(error) || !(kind ?? hasHistory)) return false;
+    // Some gateways report their own faults as a refusal, and a stray one must cost no history.
+    else if (!this.#hasRepeated) return (this.#hasRepeated = true);
     else if (kind) without.push(kind);
-    else if (hasHistory) this.#form.maxTokens = 0;
-    else return false;
+    else this.#form.maxTokens = 0;
     this.#isKept = false;
     return true;
   }
@@ -90,6 +92,8 @@ export class Conversation {
       warnOnce(`The model refused a request, and took it without its ${without.join(' and ')}.`);
       await this.#turn.checkpoint.set(LEFT_OUT, without);
     }
+    if (this.#form.maxTokens === 0)
+      warnOnce('The model took a request only without its history, so that was dropped.');
     await this.#turn.history({ ...this.#form, keep: true });
   }
 }

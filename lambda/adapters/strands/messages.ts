@@ -1,5 +1,4 @@
 // The kit's messages as Strands takes them, in a form that each of its providers accepts.
-import { createHash } from 'node:crypto';
 import {
   type ContentBlock,
   DocumentBlock,
@@ -13,6 +12,7 @@ import {
 } from '@strands-agents/sdk';
 import type { MediaBlock, ModelMessage, TextBlock as Text } from 'a2a-cdk/runtime';
 import { TEXT_FORMATS } from '../shared/conversation.ts';
+import { portable } from '../shared/call-ids.ts';
 
 /** A text file goes as text under its name, since OpenAI takes no document but a PDF. */
 export function toBlock(block: Text | MediaBlock): TextBlock | ImageBlock | DocumentBlock {
@@ -24,9 +24,6 @@ export function toBlock(block: Text | MediaBlock): TextBlock | ImageBlock | Docu
   const text = new TextDecoder().decode(bytes);
   return new TextBlock(`[The file ${JSON.stringify(name)} begins.]\n${text}\n[The file ends.]`);
 }
-
-/** Nine letters and digits are all that Mistral takes, and every other provider takes them too. */
-const portable = (id: string): string => createHash('sha256').update(id).digest('hex').slice(0, 9);
 
 function toBlocks(block: ModelMessage['content'][number]): ContentBlock[] {
   if (block.type === 'reasoning') return [];

@@ -4,6 +4,7 @@ import { testTask } from 'a2a-cdk/testing';
 import { isStepCount, Output, tool, ToolLoopAgent } from 'ai';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
+import { png } from '../../models/attachments/sample-files.ts';
 import { agentWith, toolWith } from '../../support/agents.ts';
 import { modelAt } from '../support/ai-sdk.ts';
 import { ANTHROPIC_KEY, anthropicServer } from '../support/anthropic-server.ts';
@@ -219,6 +220,31 @@ describe('fromAiSdk', () => {
     expect(resultsIn(requests.at(-1)!)).toEqual([expect.stringContaining('unavailable tool'), 'paid']);
   });
 
+  it('tells calls apart for a server that repeats their id', async () => {
+    const call = (name) => ({ toolCalls: [{ name, input: { order: 'A1' }, id: 'call_0' }] });
+    const { url, requests } = await serverWith(
+      replies(call('draw'), call('nothing'), call('act'), { text: 'Done.' }),
+    );
+    const draw = toolWith({ name: 'draw', run: (_, turn) => turn.show({ raw: png() }) });
+    const { toolCalls } = await taskWith({ model: modelAt(url) }, { tools: [draw, toolWith({})] }).send('go');
+    expect(toolCalls!.map(({ name, outcome }) => `${name} ${outcome}`)).toEqual([
+      'draw succeeded',
+      'nothing not-run',
+      'act succeeded',
+    ]);
+    expect(JSON.stringify(requests.at(-1)).match(/data:image/g)).toHaveLength(1);
+  });
+
+  it('says that an answer was cut off', async () => {
+    const { url } = await serverWith(() => ({ text: 'Half', finishReason: 'length' }));
+    const events = await Array.fromAsync(
+      agentWith({ execute: fromAiSdk({ model: modelAt(url) }) }).stream('go'),
+    );
+    expect(events.slice(-3)).toContainEqual(
+      expect.objectContaining({ type: 'status', text: expect.stringContaining('cut off') }),
+    );
+  });
+
   it('makes a forced call once', async () => {
     const { url } = await serverWith(() => calls('refund'));
     const execute = vi.fn(async () => 'paid');
@@ -252,10 +278,13 @@ describe('fromAiSdk', () => {
     expect(requests.map(resultsIn)).toEqual([[], [expect.stringContaining('ran and succeeded')]]);
   });
 
-  it('fails on a reply that the server ends with an error', async () => {
-    const { url } = await serverWith(() => ({ text: 'Half', finishReason: 'error' }));
-    expect((await taskWith({ model: modelAt(url) }).send('go')).state).toBe('failed');
-  });
+  it.each(['error', 'insufficient_system_resource'])(
+    'fails on a reply that ends with %s',
+    async (finishReason) => {
+      const { url } = await serverWith(() => ({ text: 'Half', finishReason }));
+      expect((await taskWith({ model: modelAt(url) }).send('go')).state).toBe('failed');
+    },
+  );
 
   it('gives earlier calls ids that every provider takes', async () => {
     const { url, requests } = await serverWith(REFUNDS);

@@ -255,7 +255,7 @@ describe("a context's state", () => {
     ["another provider's block", 'citation', { type: 'text', text: '', citation: 1 }, 2],
     ['words', 'poison', { type: 'text', text: 'poison' }, 3],
   ])(
-    'is given without %s to the one model that refuses it, which is asked once',
+    'is given without %s to the one model that refuses it, in one turn only',
     async (_, word, block, tries) => {
       watchWarnings();
       const { url, requests } = await serverWith((request) =>
@@ -279,7 +279,7 @@ describe("a context's state", () => {
       await agent.invoke('add', ONE);
       for (const text of ['strict', 'strict', 'lenient'])
         expect((await agent.invoke(text, ONE)).text).toBe('Seen.');
-      expect(requests).toHaveLength(tries + 2);
+      expect(requests).toHaveLength(tries + 3);
       expect(wordsIn(requests.at(-2)!).includes('Look.')).toBe(tries === 2);
       expect(JSON.stringify(requests.at(-1))).toContain(word);
     },

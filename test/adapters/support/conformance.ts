@@ -170,6 +170,16 @@ export function describeAdapter(name: string, framework: Framework): void {
       expect((await agent.invoke('short', { contextId: 'small' })).text).toBe('Noted.');
     });
 
+    it('loses nothing to one stray refusal', async () => {
+      let count = 0;
+      const { agent, last } = await setUp(() =>
+        ++count === 2 ? { status: 400, error: { message: 'Upstream failed.' } } : { text: 'Hi.' },
+      );
+      for (const text of ['I am Ada.', 'Hello?', 'Who am I?'])
+        expect((await agent.invoke(text, { contextId: 'one' })).text).toBe('Hi.');
+      expect(wordsIn(last())).toContain('I am Ada.');
+    });
+
     it('keeps to the smaller history after a pause', async () => {
       const tooLong = { status: 400, error: { code: 'context_length_exceeded', message: 'Too long.' } };
       const script: ChatScript = (request, more) => {
@@ -338,7 +348,7 @@ export function describeAdapter(name: string, framework: Framework): void {
           hungUp.resolve(await once(signal, 'abort'));
         })(),
       }));
-      await expect(agent.invoke('go', { signal: cancel.signal })).rejects.toThrow();
+      await expect(agent.invoke('go', { signal: cancel.signal })).rejects.toThrow('aborted');
       await hungUp.promise;
     });
 
@@ -356,7 +366,9 @@ export function describeAdapter(name: string, framework: Framework): void {
           ? { text: 'Hi.' }
           : replies(calls('refund'), calls('slow'))(request, more);
       const { agent, requests, last } = await setUp(script, { tools: [refund(), { name: 'slow', run }] });
-      await expect(agent.invoke('go', { contextId: 'one', signal: cancel.signal })).rejects.toThrow();
+      await expect(agent.invoke('go', { contextId: 'one', signal: cancel.signal })).rejects.toThrow(
+        'aborted',
+      );
       await stopped.promise;
       expect((await agent.invoke('hello', { contextId: 'one' })).text).toBe('Hi.');
       expect(requests).toHaveLength(3);

@@ -3,7 +3,7 @@ import type { AgentOptions } from 'a2a-cdk/runtime';
 /** A tool that a test wants written in the framework's own way. Its input is `{ order: string }`. */
 export interface PlainTool {
   name: string;
-  run(input: { order: string }, signal: AbortSignal | undefined): unknown;
+  run: (input: { order: string }, signal: AbortSignal | undefined) => unknown;
   /** By the framework's own approval or interrupt, before `run`. The caller answers yes or no. */
   needsApproval?: boolean;
 }

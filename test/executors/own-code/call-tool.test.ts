@@ -132,7 +132,7 @@ describe('turn.callTool', () => {
       await turn.sleep('long', { seconds: 3600 });
     };
     const server = waitingServer({
-      execute: async (turn) => void (await turn.callTool('act', {})),
+      execute: async (turn) => (await turn.callTool('act', {})).text,
       onCancel: own,
       tools: [toolWith({ run, onCancel })],
     });

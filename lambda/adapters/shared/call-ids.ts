@@ -17,6 +17,6 @@ export class CallIds {
   }
 }
 
-function portable(id: string): string {
+export function portable(id: string): string {
   return createHash('sha256').update(id).digest('hex').slice(0, PORTABLE_LENGTH);
 }
