@@ -4,7 +4,7 @@
 import { BaseMessage, type BaseMessageLike, SystemMessage } from '@langchain/core/messages';
 import { isRefusedContent, KINDS } from '../shared/conversation.ts';
 import { factsOf } from '../shared/error-chain.ts';
-import { isTooLong } from '../shared/too-long.ts';
+import { isTooLong, WINDOW_ADVICE } from '../shared/too-long.ts';
 import { warnOnce } from '../shared/warn.ts';
 import { inPlainWords, withoutFiles } from './messages.ts';
 import { hashOf } from './saved-values.ts';
@@ -51,7 +51,7 @@ function nextForm(
   const byId = Map.groupBy(sent, ({ id }) => id);
   const earlier = turns.map((ids) => ids.flatMap((id) => byId.get(id) ?? [])).filter(({ length }) => length);
   if (isTooLong(error)) {
-    warnOnce("A request did not fit the model's window. Set limits.historyTokens well below that.");
+    warnOnce(WINDOW_ADVICE);
     const older = earlier.slice(0, Math.ceil(earlier.length / 2)).flat();
     return older.length > 0 ? ['history', older] : undefined;
   }

@@ -2,7 +2,7 @@
 // turn, so after a refusal plainer or shorter forms are tried, and the first that it accepts is kept.
 import type { HistoryOptions, MediaBlock, ModelMessage, TextBlock, Turn } from 'a2a-cdk/runtime';
 import { factsOf } from './error-chain.ts';
-import { isTooLong } from './too-long.ts';
+import { isTooLong, WINDOW_ADVICE } from './too-long.ts';
 import { warnOnce } from './warn.ts';
 
 type Kind = NonNullable<HistoryOptions['without']>[number];
@@ -71,7 +71,7 @@ export class Conversation {
     const kind = KINDS.find((each) => this.#present.has(each) && !without.includes(each));
     const hasHistory = this.#tokens > 0;
     if (isTooLong(error)) {
-      warnOnce("A request did not fit the model's window. Set limits.historyTokens well below that.");
+      warnOnce(WINDOW_ADVICE);
       if (!hasHistory) return false;
       this.#form.maxTokens = this.#halvings++ < MAX_HALVINGS ? this.#tokens / 2 : 0;
     } else if (!isRefusedContent(error) || !(kind ?? hasHistory)) return false;

@@ -21,18 +21,17 @@ const DOCUMENT_TYPES: Record<string, string> = {
   xlsx: 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet',
 };
 
-/** A text file goes as text under its name, since few providers take one as a file. */
-export function toFilePart({
-  type,
-  format,
-  name,
-  bytes,
-}: MediaBlock): FilePart | { type: 'text'; text: string } {
+/** A text file goes as text under its name, since few providers take one as a file. Undefined for any other. */
+export function asText({ format, name, bytes }: MediaBlock): string | undefined {
+  if (!TEXT_FORMATS.has(format)) return undefined;
+  return `[The file ${JSON.stringify(name)} begins.]\n${new TextDecoder().decode(bytes)}\n[The file ends.]`;
+}
+
+export function toFilePart(block: MediaBlock): FilePart | { type: 'text'; text: string } {
+  const text = asText(block);
+  if (text) return { type: 'text', text };
+  const { type, format, name, bytes } = block;
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  if (TEXT_FORMATS.has(format)) {
-    const text = `[The file ${JSON.stringify(name)} begins.]\n${buffer.toString()}\n[The file ends.]`;
-    return { type: 'text', text };
-  }
   return {
     type: 'file',
     filename: name.toWellFormed(),

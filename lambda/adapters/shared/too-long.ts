@@ -19,6 +19,9 @@ const TOO_LONG = [
 /** One request that is larger than a whole minute's quota, which no wait can let through. */
 const OVER_THE_WHOLE_QUOTA = /request too large for (?!.*output tokens)/i;
 
+export const WINDOW_ADVICE =
+  "A request did not fit the model's window. Set limits.historyTokens well below that.";
+
 /** Whether a model refused a request for its size, so that one with less history may succeed. */
 export function isTooLong(error: unknown): boolean {
   const { words, status } = factsOf(error);

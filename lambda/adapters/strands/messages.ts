@@ -11,18 +11,17 @@ import {
   ToolUseBlock,
 } from '@strands-agents/sdk';
 import type { MediaBlock, ModelMessage, TextBlock as Text } from 'a2a-cdk/runtime';
-import { TEXT_FORMATS } from '../shared/conversation.ts';
 import { portable } from '../shared/call-ids.ts';
+import { asText } from '../shared/file-part.ts';
 
-/** A text file goes as text under its name, since OpenAI takes no document but a PDF. */
 export function toBlock(block: Text | MediaBlock): TextBlock | ImageBlock | DocumentBlock {
   if (block.type === 'text') return new TextBlock(block.text.toWellFormed());
   const { type, format, name, bytes } = block;
   if (type === 'image') return new ImageBlock({ format: format as ImageFormat, source: { bytes } });
-  if (!TEXT_FORMATS.has(format))
-    return new DocumentBlock({ name, format: format as DocumentFormat, source: { bytes } });
-  const text = new TextDecoder().decode(bytes);
-  return new TextBlock(`[The file ${JSON.stringify(name)} begins.]\n${text}\n[The file ends.]`);
+  const text = asText(block);
+  return text
+    ? new TextBlock(text)
+    : new DocumentBlock({ name, format: format as DocumentFormat, source: { bytes } });
 }
 
 function toBlocks(block: ModelMessage['content'][number]): ContentBlock[] {

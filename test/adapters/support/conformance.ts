@@ -9,7 +9,7 @@ import { shell } from 'a2a-cdk/tools';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { memorySessionStore } from '../../../lambda/stores/memory/memory-session-store.ts';
 import { png, zip } from '../../models/attachments/sample-files.ts';
-import { agentWith, toolWith } from '../../support/agents.ts';
+import { agentWith, toolWith, watchLog } from '../../support/agents.ts';
 import { type Blueprint, type Framework, INSTRUCTIONS, MODEL } from './framework.ts';
 import { type ChatScript, openAiServer, textOf } from './openai-server.ts';
 import { calls, replies, resultsIn, wordsIn } from './scripts.ts';
@@ -110,7 +110,9 @@ export function describeAdapter(name: string, framework: Framework): void {
           ? { status: 400, error: { message: 'secret-words' } }
           : { text: 'Fine.' },
       );
+      const logged = watchLog();
       const { state, text, contextId } = await agent.invoke('poison');
+      expect([logged().includes('"status":400'), logged().includes('secret-words')]).toEqual([true, false]);
       expect([state, text.includes('secret-words')]).toEqual(['failed', false]);
       expect((await agent.invoke('hello', { contextId })).text).toBe('Fine.');
     });
