@@ -1,5 +1,6 @@
 export { type PythonInput, pythonRepl } from './python-repl.ts';
 export { shell, type ShellInput } from './shell.ts';
+export { linuxSandbox } from './linux-sandbox.ts';
 export { browser, type BrowserOptions } from './browser.ts';
 export { codeInterpreter, type CodeInterpreterOptions } from './code-interpreter.ts';
 export {
@@ -56,7 +57,7 @@ export type { ResultState, TaskState } from '../core/task-state.ts';
 export type { OutboundPolicy } from '../outbound/outbound.ts';
 export type { AgentCoreOptions } from './agentcore/client.ts';
 export type { SubAgentToolOptions } from './plans/plan-tool.ts';
-export type { SandboxToolOptions } from './sandbox-tool.ts';
+export type { LinuxSandbox, SandboxToolOptions } from './sandbox-tool.ts';
 export type {
   Answer,
   ApprovalDecision,

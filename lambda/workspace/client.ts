@@ -4,7 +4,7 @@ import { willResume } from '../core/errors.ts';
 import { inOrder } from '../core/in-order.ts';
 import { REQUEST_FORMAT } from './formats.ts';
 import { checkFileSize, CHUNK_BYTES, WorkspaceError } from './limits.ts';
-import type { InputOf, OperationName, Program, ResultOf, RunResult, Transport } from './protocol.ts';
+import type { Ask, InputOf, OperationName, Program, ResultOf, RunResult, Transport } from './protocol.ts';
 
 export interface SandboxWorkspace extends Workspace {
   /** Postpones the sweep of a workspace that exists. */
@@ -14,8 +14,19 @@ export interface SandboxWorkspace extends Workspace {
   /** Reads it without postponing its sweep. */
   passive(): Pick<Workspace, 'read' | 'list'>;
   /** Runs a program at most once for each `callId`. A repeat gets the first result. */
-  run(callId: string, program: Program, signal: AbortSignal): Promise<RunResult>;
+  run(callId: string, program: Program, signal: AbortSignal, runner?: Runner): Promise<RunResult>;
 }
+
+export interface RunRequest {
+  callKey: string;
+  program: Program;
+}
+
+/** Runs a program somewhere other than beside the files. It sees to a cancel itself. */
+export type Runner = (ask: Ask, request: RunRequest, signal: AbortSignal) => Promise<RunResult>;
+
+/** What ends a context's sandbox, which holds a copy of its files. Code that can start one adds it. */
+export const beforeErasure = new Set<(ask: Ask) => Promise<void>>();
 
 const TRANSFER_TRIES = 3;
 
@@ -54,10 +65,16 @@ export function workspaceClient(contextKey: string, transport: Transport): Sandb
     return true;
   }
 
-  async function run(callId: string, program: Program, signal: AbortSignal): Promise<RunResult> {
+  async function run(
+    callId: string,
+    program: Program,
+    signal: AbortSignal,
+    runner?: Runner,
+  ): Promise<RunResult> {
     const callKey = createHash('sha256')
       .update(JSON.stringify([callId, program]))
       .digest('hex');
+    if (runner) return runner(call, { callKey, program }, signal);
     try {
       // The other side waits for the lock before it says `busy`, so this does not spin.
       for (;;) {
@@ -96,12 +113,13 @@ export function workspaceClient(contextKey: string, transport: Transport): Sandb
       await call('keepAlive', {});
     },
     async erase(): Promise<void> {
+      for (const end of beforeErasure) await end(call);
       await call('erase', {});
     },
     passive: () =>
       workspaceClient(contextKey, (request, signal) => transport({ ...request, isPassive: true }, signal)),
     // The lock alone would not keep the order of a model's calls.
-    run: (callId, program, signal): Promise<RunResult> =>
-      inOrder(`sandbox ${contextKey}`, signal, () => run(callId, program, signal)),
+    run: (callId, program, signal, runner): Promise<RunResult> =>
+      inOrder(`sandbox ${contextKey}`, signal, () => run(callId, program, signal, runner)),
   };
 }

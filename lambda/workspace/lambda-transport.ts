@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { InvokeCommand, LambdaClient, type LambdaClientConfig } from '@aws-sdk/client-lambda';
 import { StoreUnavailable } from '../core/errors.ts';
 import { log } from '../telemetry/log.ts';
-import type { Transport, WorkspaceReply, WorkspaceRequest } from './protocol.ts';
+import type { InputOf, Transport, WorkspaceReply, WorkspaceRequest } from './protocol.ts';
 
 /** Refusals from before the handler runs. They pass by themselves, but outlast the SDK's own retries. */
 const NOT_READY = new Set([
@@ -34,8 +34,9 @@ export function lambdaTransport(functionName: string, access?: LambdaAccess): Tr
   const client = new LambdaClient({ ...access, requestHandler: { connectionTimeout: 5000 } });
 
   async function invoke(request: WorkspaceRequest, signal?: AbortSignal): Promise<WorkspaceReply> {
-    const seconds =
-      OVERHEAD_SECONDS + ('program' in request.input ? request.input.program.timeoutSeconds : 0);
+    const runSeconds =
+      request.operation === 'run' ? (request.input as InputOf<'run'>).program.timeoutSeconds : 0;
+    const seconds = OVERHEAD_SECONDS + runSeconds;
     const timeout = AbortSignal.timeout(seconds * 1000);
     const { FunctionError, Payload } = await client.send(
       new InvokeCommand({ FunctionName: functionName, Payload: JSON.stringify(request) }),

@@ -19,6 +19,9 @@ export class WorkspaceError extends Error {
   override readonly name = 'WorkspaceError';
 }
 
+export const ERASED = 'The workspace was erased.';
+export const CANCELED = 'The call was canceled.';
+
 export function inMib(bytes: number): string {
   return `${Number((bytes / MIB).toFixed(1))} MiB`;
 }

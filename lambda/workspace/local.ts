@@ -3,6 +3,9 @@ import { StoreUnavailable } from '../core/errors.ts';
 import { type SandboxWorkspace, workspaceClient } from './client.ts';
 import { quotaFromEnvironment } from './limits.ts';
 
+/** Where this process keeps workspaces, for a sandbox to stay out of. */
+export const workspaceRoots = new Set<string>();
+
 const DISK_FAULTS = new Set(['ENOSPC', 'EDQUOT', 'EIO']);
 
 /**
@@ -27,6 +30,7 @@ export function localWorkspaces(
   return (contextKey) =>
     workspaceClient(contextKey, async (request, signal) => {
       const { serveRequest } = await import('./operations.ts');
+      workspaceRoots.add(root);
       checkPlace();
       try {
         return await serveRequest({ root, quotaBytes }, request, signal);

@@ -3,8 +3,11 @@ import { freshStats } from './files/disk.ts';
 import { listFiles, readChunk, removePath, writeChunk } from './files/files.ts';
 import { REQUEST_FORMAT } from './formats.ts';
 import { WorkspaceError } from './limits.ts';
+import { amendCall, closeCall, openCall, readMachine } from './linux/ledger/call-operations.ts';
+import { readRanges, stagePieces } from './linux/ledger/file-operations.ts';
 import type { InputOf, OperationName, ResultOf, WorkspaceReply, WorkspaceRequest } from './protocol.ts';
-import { cancelRun, runOnce } from './sandboxes/runs.ts';
+import { cancelRun } from './sandboxes/call-records.ts';
+import { runOnce } from './sandboxes/runs.ts';
 
 const OPERATIONS: {
   [Name in OperationName]: (
@@ -21,6 +24,12 @@ const OPERATIONS: {
   erase: (folder) => folder.erase().then(() => null),
   run: runOnce,
   cancel: cancelRun,
+  openCall,
+  amendCall,
+  readRanges,
+  stagePieces,
+  closeCall,
+  machine: readMachine,
 };
 
 /** Answers one request. Anything but a refusal is thrown, so that a fault never looks like a missing file. */

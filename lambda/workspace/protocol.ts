@@ -1,4 +1,5 @@
 import type { WorkspaceEntry } from '../core/contracts/workspace.ts';
+import type { LinuxOperations } from './linux-protocol.ts';
 
 export interface Program {
   language: 'python' | 'shell';
@@ -19,7 +20,7 @@ export interface RunResult {
 }
 
 /** Each operation's input and result. All are safe to repeat, since a lost reply causes a retry. */
-export interface Operations {
+export interface Operations extends LinuxOperations {
   read: [{ path: string; offset: number }, { base64: string; size: number; version: string } | null];
   /** Stores one chunk. The last one puts the file in place. `lost` asks for the whole upload again. */
   write: [
@@ -37,6 +38,13 @@ export interface Operations {
 export type OperationName = keyof Operations;
 export type InputOf<Name extends OperationName> = Operations[Name][0];
 export type ResultOf<Name extends OperationName> = Operations[Name][1];
+
+/** Asks one context's workspace. It throws a `WorkspaceError` for a refusal. */
+export type Ask = <Name extends OperationName>(
+  operation: Name,
+  input: InputOf<Name>,
+  signal?: AbortSignal,
+) => Promise<ResultOf<Name>>;
 
 export interface WorkspaceRequest<Name extends OperationName = OperationName> {
   format: number;

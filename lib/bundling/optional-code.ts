@@ -23,6 +23,7 @@ const LAZY_MODULES = [
   'lambda/tools/mcp/calls',
   'lambda/tools/mcp/direct-tools',
   'lambda/tools/memory/titan',
+  'lambda/workspace/linux/run-call',
 ];
 
 /** The SDK loads these only when the environment has no credentials, and on Lambda it always has. */

@@ -1,4 +1,4 @@
-import { lstat, mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { chmod, lstat, mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { asStored } from '../../core/record-format.ts';
 import { workspaceFormat } from '../formats.ts';
@@ -8,10 +8,15 @@ import type { Lock } from './lock.ts';
 
 const BATCH_SIZE = 32;
 
+export interface StagedFile {
+  staged: string;
+  length: number;
+}
+
 export interface Changes {
   removed: string[];
-  /** One without content is a folder. */
-  written: { path: string; content?: Uint8Array | string; executable?: boolean }[];
+  /** One without content is a folder. A content that is `staged` is a file in the lock's stage, and is moved. */
+  written: { path: string; content?: Uint8Array | string | StagedFile; executable?: boolean }[];
 }
 
 interface CommitPlan {
@@ -43,7 +48,10 @@ export async function commit(
     if (content === undefined) journal.folders.push(path);
     else {
       const staged = join(lock.stage, `new-${journal.files.push(path) - 1}`);
-      await writeFile(staged, content, { mode: executable ? 0o755 : 0o644 });
+      const mode = executable ? 0o755 : 0o644;
+      if (typeof content === 'string' || !('staged' in content)) return writeFile(staged, content, { mode });
+      await rename(content.staged, staged);
+      await chmod(staged, mode);
     }
   });
   await writeFile(join(lock.stage, 'journal'), PLAN_FORMAT.write(journal));
@@ -85,7 +93,7 @@ function unlessOvertaken(error: unknown): void {
 }
 
 /** On NFS each step is a round trip, and a call can change thousands of files. */
-async function inBatches<Item>(items: Item[], step: (item: Item) => Promise<void>): Promise<void> {
+export async function inBatches<Item>(items: Item[], step: (item: Item) => Promise<void>): Promise<void> {
   for (let start = 0; start < items.length; start += BATCH_SIZE) {
     await Promise.all(items.slice(start, start + BATCH_SIZE).map(step));
   }

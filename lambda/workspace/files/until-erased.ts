@@ -1,6 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { WorkspaceError } from '../limits.ts';
+import { ERASED, WorkspaceError } from '../limits.ts';
 import { type ContextFolder, USED_MARKER } from './context-folder.ts';
 import { freshStats } from './disk.ts';
 
@@ -20,7 +20,7 @@ export async function untilErased<Result>(
   const erased = new AbortController();
   async function look(): Promise<void> {
     await freshStats(folder.privatePath());
-    if (!(await freshStats(locks))) erased.abort(new WorkspaceError('The workspace was erased.'));
+    if (!(await freshStats(locks))) erased.abort(new WorkspaceError(ERASED));
   }
   const watch = setInterval(() => void Promise.allSettled([look()]), POLL_MS);
   const [outcome] = await Promise.allSettled([work(erased.signal)]);

@@ -9,7 +9,7 @@ import { isOverdue, type Job, type Outcome, outOfTime } from './job.ts';
 const KIT = '/.repl';
 /** The version of the saved variables, which repl_state.py writes and reads. */
 const STATE_FORMAT = 1;
-const MODULES = ['repl_call', 'repl_files', 'repl_pickler', 'repl_state'];
+const MODULES = ['repl_call', 'repl_execute', 'repl_files', 'repl_pickler', 'repl_state'];
 /** just-bash moves a file to Python in one piece, of at most 8 MiB. */
 const PIECE_BYTES = 8 * MIB;
 const MAX_STATE_BYTES = 32 * MIB;

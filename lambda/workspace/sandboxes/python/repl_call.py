@@ -1,16 +1,15 @@
 """Runs one python_repl call: restore the namespace, run the code, save the namespace."""
 
 import _socket
-import ast
 import io
 import json
-import linecache
 import os
 import sys
 import types
 
 import repl_files
 import repl_state
+from repl_execute import execute
 
 KIT = repl_files.KIT
 NO_PACKAGES = (
@@ -65,32 +64,6 @@ class NoSocket(_socket.socket):
         raise OSError("The sandbox has no network, so no sockets and no asyncio event loop.")
 
 
-def execute(source: str, filename: str, namespace: dict) -> int:
-    """Runs the code as a prompt would, and returns an exit code."""
-    linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-    try:
-        module = compile(source, filename, "exec", ast.PyCF_ONLY_AST)
-        last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
-        exec(compile(module, filename, "exec"), namespace)
-        if last:
-            value = eval(compile(ast.Expression(last.value), filename, "eval"), namespace)
-            if value is not None:
-                print(repr(value))
-    except SystemExit as stop:
-        if stop.code:
-            print(f"SystemExit: {stop.code}", file=sys.stderr)
-            return 1
-    except BaseException as error:
-        import traceback
-
-        traceback.print_exception(type(error), error, error.__traceback__.tb_next)
-        typed_pip = isinstance(error, SyntaxError) and "pip install" in (error.text or "")
-        if typed_pip or isinstance(error, ModuleNotFoundError):
-            print(NO_PACKAGES, file=sys.stderr)
-        return 1
-    return 0
-
-
 def run(call: dict, output: ClippedOutput) -> dict:
     # Dataclasses and pickle look a class's module up by name.
     main = sys.modules["__main__"] = types.ModuleType("__main__")
@@ -103,7 +76,7 @@ def run(call: dict, output: ClippedOutput) -> dict:
     if lost:
         output.note(lost[:1000])
 
-    exit_code = execute(call["source"], f"<call {session.calls}>", vars(main))
+    exit_code = execute(call["source"], f"<call {session.calls}>", vars(main), lambda: NO_PACKAGES)
     for problem in repl_files.close_all():
         exit_code = 1
         print(problem, file=sys.stderr)

@@ -55,7 +55,7 @@ def make_enum(name: str, bases: tuple, members: list) -> type:
         return member
 
     body = {"__module__": "__main__", "__new__": new, "__init__": lambda self, *values: None, **dict(members)}
-    return make_class(enum.EnumType, name, bases, body)
+    return make_class(enum.EnumMeta, name, bases, body)
 
 
 def fill_body(namespace: dict, body: dict) -> None:
@@ -91,7 +91,7 @@ def reduce_function(function: types.FunctionType) -> tuple:
         scope = module.__name__
     else:
         scope = {name: scope[name] for name in function.__code__.co_names if name in scope}
-    attributes = {name: getattr(function, name) for name in FUNCTION_ATTRIBUTES}
+    attributes = {name: getattr(function, name) for name in FUNCTION_ATTRIBUTES if hasattr(function, name)}
     return make_function, (function.__code__, scope, function.__closure__), attributes, None, None, fill_attributes
 
 
@@ -109,7 +109,7 @@ def reduce_class(cls: type) -> tuple:
         name: value for name, value in vars(cls).items() if name != "_abc_impl" and not isinstance(value, made_by_python)
     }
     attributes["__qualname__"] = cls.__qualname__
-    if isinstance(cls, enum.EnumType):
+    if isinstance(cls, enum.EnumMeta):
         return reduce_enum(cls, attributes)
     body = {name: attributes.pop(name) for name in ("__module__", "__slots__", "__orig_bases__") if name in attributes}
     bases = cls.__bases__
@@ -120,7 +120,7 @@ def reduce_class(cls: type) -> tuple:
     return make_class, (type(cls), cls.__name__, bases, body), (attributes, {}), None, None, fill_class
 
 
-def reduce_enum(cls: enum.EnumType, attributes: dict) -> tuple:
+def reduce_enum(cls: enum.EnumMeta, attributes: dict) -> tuple:
     def is_own(name: str) -> bool:
         return not (name.startswith("_") and name.endswith("_"))
 

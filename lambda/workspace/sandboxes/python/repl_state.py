@@ -53,17 +53,20 @@ class Session:
             header = pickle.load(file)
             if header["format"] > self.format_version:
                 raise ValueError(f"they have format {header['format']}, from a newer a2a-cdk")
-            if header["python"] != sys.version_info[:2]:
-                raise ValueError("another version of Python saved them")
             self.calls = header["calls"] + 1
-            sys.path[:] = header["path"]
-            with contextlib.suppress(OSError):
-                os.chdir(header["cwd"])
-            for name in header["submodules"]:
-                with contextlib.suppress(Exception):
-                    importlib.import_module(name)
-            unpickler = ForgivingUnpickler(file)
-            variables = unpickler.load()
+            return self.load(header, file)
+
+    def load(self, header: dict, file) -> str | None:
+        if tuple(header["python"]) != sys.version_info[:2]:
+            raise ValueError("another version of Python saved them")
+        sys.path[:] = header["path"]
+        with contextlib.suppress(OSError):
+            os.chdir(header["cwd"])
+        for name in header["submodules"]:
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+        unpickler = ForgivingUnpickler(file)
+        variables = unpickler.load()
         lost = [name for name, value in variables.items() if value is Lost or type(value) is Lost]
         self.namespace.update((name, value) for name, value in variables.items() if name not in lost)
         if unpickler.causes:
@@ -72,27 +75,26 @@ class Session:
 
     def save(self, path: str) -> list[str]:
         """Saves what it can, and describes the rest."""
-        variables = {name: value for name, value in self.namespace.items() if name != "__builtins__"}
-        unsaved = []
-        try:
-            pickled = self.dump(variables)
-        except Exception:
-            pickled, unsaved = self.dump_what_fits(variables)
+        pickled, unsaved = self.dump_what_fits(self.variables())
+        with open(path, "wb") as file:
+            pickle.dump({**self.header(), "calls": self.calls}, file)
+            file.write(pickled)
+        return [f"{name} ({why})" for name, why in unsaved.items()]
 
+    def variables(self) -> dict:
+        return {name: value for name, value in self.namespace.items() if name != "__builtins__"}
+
+    def header(self) -> dict:
         # `import xml.dom` binds only `xml`.
-        packages = tuple(f"{value.__name__}." for value in variables.values() if isinstance(value, types.ModuleType))
-        header = {
+        modules = (value for value in self.variables().values() if isinstance(value, types.ModuleType))
+        packages = tuple(f"{module.__name__}." for module in modules)
+        return {
             "format": self.format_version,
             "python": sys.version_info[:2],
-            "calls": self.calls,
             "path": [str(folder) for folder in sys.path],
             "cwd": os.getcwd(),
             "submodules": [name for name in sys.modules if name.startswith(packages)],
         }
-        with open(path, "wb") as file:
-            pickle.dump(header, file)
-            file.write(pickled)
-        return unsaved
 
     def dump(self, value: object) -> bytes:
         buffer = io.BytesIO()
@@ -103,16 +105,23 @@ class Session:
         pickle.loads(buffer.getvalue())
         return buffer.getvalue()
 
-    def dump_what_fits(self, variables: dict) -> tuple[bytes, list[str]]:
+    def size_of(self, value: object) -> int:
+        return len(self.dump(value))
+
+    def dump_what_fits(self, variables: dict) -> tuple[bytes, dict[str, str]]:
+        """Also gives why each of the others was left out."""
+        with contextlib.suppress(Exception):
+            return self.dump(variables), {}
+
         too_large = f"all variables together may take {self.max_bytes >> 20} MiB; use a file"
-        sizes, unsaved = {}, []
+        sizes, unsaved = {}, {}
         for name, value in variables.items():
             try:
-                sizes[name] = len(self.dump(value))
+                sizes[name] = self.size_of(value)
             except MemoryError:
-                unsaved.append(f"{name} ({too_large})")
+                unsaved[name] = too_large
             except Exception:
-                unsaved.append(f"{name} ({type(value).__name__})")
+                unsaved[name] = type(value).__name__
 
         # One pickle for all, so that two names for one object stay one object.
         while True:
@@ -121,4 +130,4 @@ class Session:
             except Exception:
                 largest = max(sizes, key=sizes.get)
                 del sizes[largest]
-                unsaved.append(f"{largest} ({too_large})")
+                unsaved[largest] = too_large

@@ -1,0 +1,80 @@
+"""The Python process that runs a context's code. It takes one step for each line on its control socket."""
+
+import contextlib
+import importlib
+import io
+import json
+import os
+import re
+import socket
+import sys
+import types
+
+sys.path.insert(1, os.path.join(sys.path[0], "../../sandboxes/python"))
+
+from repl_execute import execute
+from repl_saving import LiveSession
+
+# The code's own modules may have the names of ours.
+sys.path[:2] = [os.getcwd()]
+
+
+def about_packages() -> str:
+    import importlib.metadata
+
+    names = sorted({package.metadata["Name"] or "" for package in importlib.metadata.distributions()}, key=str.lower)
+    return f"[Besides the standard library, this sandbox has: {', '.join(names)[:1500] or 'nothing'}.]"
+
+
+class Kernel:
+    def __init__(self, state_folder: str) -> None:
+        self.state_folder = state_folder
+        self.work = os.getcwd()
+        self.session: LiveSession | None = None
+        self.mentioned: set[str] = set()
+        # Dataclasses and pickle look a class's module up by name.
+        self.own_main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
+        self.namespace = vars(sys.modules["__main__"])
+
+    def restore(self, request: dict) -> dict:
+        if self.session:
+            return {"note": None}
+        self.session = LiveSession(self.namespace, self.state_folder, self.work, request["maxBytes"])
+        return self.session.resume()
+
+    def execute(self, request: dict) -> dict:
+        self.mentioned = set(re.findall(r"\w+", request["source"]))
+        importlib.invalidate_caches()
+        self.cwd()
+        exit_code = execute(request["source"], request["name"], self.namespace, about_packages)
+        for value in [*self.namespace.values(), sys.stdout, sys.stderr]:
+            if issubclass(type(value), io.IOBase):
+                with contextlib.suppress(Exception):
+                    value.flush()
+        return {"exitCode": exit_code, "cwd": self.cwd()}
+
+    def save(self, request: dict) -> dict:
+        self.session.save_in_fork(self.mentioned)
+        return {}
+
+    def cwd(self) -> str:
+        """Another call, or this one, may have removed it."""
+        with contextlib.suppress(OSError):
+            return os.getcwd()
+        os.chdir(self.work)
+        return self.work
+
+
+def main() -> None:
+    control, kernel, own_id = socket.socket(fileno=int(sys.argv[1])), Kernel(sys.argv[2]), os.getpid()
+    control.set_inheritable(False)
+    sys.argv[:] = [""]
+    for line in control.makefile("rb"):
+        request = json.loads(line)
+        reply = getattr(kernel, request["step"])(request)
+        if os.getpid() != own_id:  # The code forked, and its child ran to the end.
+            os._exit(0)
+        control.sendall(json.dumps(reply).encode() + b"\n")
+
+
+main()

@@ -1,0 +1,179 @@
+"""Saves the variables after each call, for the Python that follows this one.
+
+A large table or array is a file of its own, named by its hash, so that it travels only when it has changed.
+Saved states name `load_part`, so its name and parameters are part of the format.
+"""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import pickle
+import signal
+import sys
+import warnings
+
+from repl_pickler import CodePickler
+from repl_state import Session
+
+FORMAT = 1
+PART_BYTES = 64 << 10
+SAVE_SECONDS = 30
+RESTARTED = "Python was restarted, with its saved variables. Settings inside modules, such as a random seed, are gone."
+
+parts_folder: str | None = None
+
+
+def load_part(name: str) -> object:
+    if not parts_folder:  # A save is being checked.
+        return None
+    with open(f"{parts_folder}/{name}", "rb") as file:
+        return pickle.load(file)
+
+
+def bulk_bytes(value: object) -> int:
+    """The least that a table or array takes, and 0 for anything else."""
+    kind = type(value)
+    if kind.__name__ not in ("DataFrame", "Series", "ndarray") or not kind.__module__.startswith(("pandas", "numpy")):
+        return 0
+    if kind.__name__ != "DataFrame":
+        return value.nbytes
+    # Measuring takes longer than saving a small one.
+    return int(value.memory_usage().sum()) if value.size * 8 >= PART_BYTES else 0
+
+
+class Room:
+    """Ends a dump at the limit, so that its cost does not grow with the variable."""
+
+    def __init__(self, size: int) -> None:
+        self.left = size
+
+    def dump(self, make_pickler, value: object) -> bytes:
+        room = self
+
+        class Buffer(io.BytesIO):
+            def write(self, data) -> int:
+                room.left -= memoryview(data).nbytes
+                if room.left < 0:
+                    raise MemoryError
+                return super().write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
+
+        buffer = Buffer()
+        make_pickler(buffer).dump(value)
+        return buffer.getvalue()
+
+
+class PartingPickler(CodePickler):
+    def __init__(self, file, room: Room, parts: dict[str, bytes]) -> None:
+        super().__init__(file)
+        self.room, self.parts = room, parts
+
+    def reducer_override(self, value: object):
+        size = bulk_bytes(value)
+        if size > self.room.left:
+            raise MemoryError
+        if size < PART_BYTES:
+            return super().reducer_override(value)
+        part = self.room.dump(CodePickler, value)
+        name = hashlib.sha256(part).hexdigest()[:32]
+        self.parts[name] = part
+        return load_part, (name,)
+
+
+class LiveSession(Session):
+    def __init__(self, namespace: dict, folder: str, work: str, max_bytes: int) -> None:
+        super().__init__(namespace, FORMAT, max_bytes)
+        self.folder, self.work, self.own_path = folder, work, list(sys.path)
+        # The id of each value that could not be saved, and why.
+        self.unsaved: dict[str, tuple[int, str]] = {}
+        self.parts: dict[str, bytes] = {}
+
+    def resume(self) -> dict:
+        global parts_folder
+        if not os.path.exists(f"{self.folder}/header.json"):
+            return {"note": None}
+        parts_folder, header = f"{self.folder}/parts", {}
+        try:
+            header = json.loads(self.stored("header.json"))
+            if header["format"] > FORMAT:
+                return {"stopped": f"The saved variables have format {header['format']}, from a newer a2a-cdk. Set reset to start afresh."}
+            added = [os.path.join(self.work, folder) for folder in header["path"]]
+            surroundings = {**header, "path": added + self.own_path, "cwd": os.path.join(self.work, header["cwd"])}
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                problem = self.load(surroundings, io.BytesIO(self.stored("variables.pickle")))
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"[:300]
+            names = ", ".join([*header.get("saved", []), *header.get("unsaved", {})])
+            return {"note": f"Python was restarted, and its variables could not be restored ({cause}). Lost: {names or 'all'}"}
+        lost = ", ".join(f"{name} ({why})" for name, why in header["unsaved"].items())
+        return {"note": " ".join(filter(None, [RESTARTED, lost and f"These variables could not be saved, and are lost: {lost}.", problem]))}
+
+    def save_in_fork(self, mentioned: set[str]) -> None:
+        """Pickling and unpickling run the values' own code, which must not change or crash this process."""
+        variables = self.variables()
+        # Trying one again costs up to three dumps, so it waits until a call names it.
+        self.unsaved = {
+            name: known for name, known in self.unsaved.items() if name not in mentioned and name in variables and id(variables[name]) == known[0]
+        }
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            child = os.fork()
+            if child == 0:
+                try:
+                    for descriptor in (1, 2):
+                        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+                    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                    signal.alarm(SAVE_SECONDS)
+                    self.store(variables, {name: why for name, (_, why) in self.unsaved.items()})
+                    os._exit(0)
+                finally:
+                    os._exit(1)
+        with contextlib.suppress(ChildProcessError):  # The code may ignore SIGCHLD.
+            if os.waitpid(child, 0)[1]:
+                self.store(variables, {name: "saving failed or took too long" for name in variables if not name.startswith("__")})
+        unsaved = json.loads(self.stored("header.json"))["unsaved"]
+        self.unsaved = {name: (id(variables[name]), why) for name, why in unsaved.items()}
+
+    def store(self, variables: dict, left_out: dict[str, str]) -> None:
+        global parts_folder
+        parts_folder = None
+        # Warnings note themselves there.
+        wanted = {name: value for name, value in variables.items() if name not in left_out and name != "__warningregistry__"}
+        pickled, unsaved = self.dump_what_fits(wanted)
+        header = {
+            **self.header(),
+            "path": [self.relative(folder) for folder in map(str, sys.path) if folder not in self.own_path],
+            "cwd": self.relative(os.getcwd()),
+            "saved": [name for name in wanted if name not in unsaved and not name.startswith("__")],
+            "unsaved": {**left_out, **unsaved},
+        }
+        os.makedirs(f"{self.folder}/parts", exist_ok=True)
+        present = set(os.listdir(f"{self.folder}/parts"))
+        for name in present - self.parts.keys():
+            os.unlink(f"{self.folder}/parts/{name}")
+        files = {f"parts/{name}": part for name, part in self.parts.items() if name not in present}
+        for name, content in {**files, "variables.pickle": pickled, "header.json": json.dumps(header).encode()}.items():
+            with open(f"{self.folder}/{name}", "wb") as file:
+                file.write(content)
+
+    def dump(self, value: object) -> bytes:
+        room, self.parts = Room(self.max_bytes), {}
+        pickled = room.dump(lambda file: PartingPickler(file, room, self.parts), value)
+        # Some values are written without complaint and then cannot be read, which would cost all the others.
+        if pickled != self.stored("variables.pickle"):
+            pickle.loads(pickled)
+        return pickled
+
+    def size_of(self, value: object) -> int:
+        return len(self.dump(value)) + sum(map(len, self.parts.values()))
+
+    def stored(self, name: str) -> bytes:
+        with contextlib.suppress(FileNotFoundError), open(f"{self.folder}/{name}", "rb") as file:
+            return file.read()
+        return b""
+
+    def relative(self, path: str) -> str:
+        """On macOS each sandbox has its files in another place."""
+        return os.path.relpath(path, self.work) if f"{path}/".startswith(f"{self.work}/") else path
