@@ -31,6 +31,7 @@ export type {
 } from './gateway/options.ts';
 export type { MigrationOptions } from './lifecycle/migration.ts';
 export type { AgentRollout, AgentRolloutOptions } from './rollout/options.ts';
+export type { LinuxSandboxOptions, LinuxSandboxVpc } from './sandbox/options.ts';
 export type { A2AServerAttributes, A2AServerIamAttributes } from './server/server-attributes.ts';
 export type { IA2AServer } from './server/server-interface.ts';
 export type { A2AServerProps } from './server/server-props.ts';

@@ -13,6 +13,8 @@ export interface ToolNeeds {
   readonly workspace: boolean;
   /** Whether the workspace function must ship the interpreters. */
   readonly sandbox: boolean;
+  /** Whether the stack must hold a MicroVM image, which comes with its own statements. */
+  readonly microvms?: boolean;
   /** Allowed to the agent's role. */
   readonly statements: ToolStatement[];
 }
@@ -59,6 +61,13 @@ const embeddingStatements: ToolStatement[] = [
 export const TOOL_NEEDS: Readonly<Record<string, ToolNeeds>> = {
   'python-repl': { name: 'python_repl', workspace: true, sandbox: true, statements: [] },
   shell: { name: 'shell', workspace: true, sandbox: true, statements: [] },
+  'linux-sandbox': {
+    name: 'linuxSandbox()',
+    workspace: true,
+    sandbox: false,
+    microvms: true,
+    statements: [],
+  },
   'code-interpreter': {
     name: 'code_interpreter',
     workspace: false,

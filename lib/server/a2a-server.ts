@@ -36,6 +36,7 @@ import { acceptRoutes, grantRoutes } from '../permissions/route-access.ts';
 import { secretId } from '../permissions/secret-access.ts';
 import type { AgentRollout } from '../rollout/options.ts';
 import { Rollout } from '../rollout/rollout.ts';
+import { LinuxSandbox } from '../sandbox/linux-sandbox.ts';
 import { AgentStorage, longerBucketDays } from '../storage/agent-storage.ts';
 import { AgentWorkspace } from '../workspace/agent-workspace.ts';
 import { createAgentFunctions } from './agent-functions.ts';
@@ -46,6 +47,7 @@ import { environmentSizeProblems } from './environment-size.ts';
 import { ImportedServer } from './imported-server.ts';
 import { keepActive } from './keep-active.ts';
 import { addOutputs } from './outputs.ts';
+import { sandboxOptions } from './sandbox-options.ts';
 import type { A2AServerAttributes } from './server-attributes.ts';
 import type { IA2AServer } from './server-interface.ts';
 import type { A2AServerProps } from './server-props.ts';
@@ -110,7 +112,7 @@ export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, 
     super(scope, id);
     const { auth = AgentAuth.apiKey(), timeout = Duration.minutes(15), encryptionKey } = props;
     const bundle = checkedBundle(this, props, auth);
-    // The bundle affects only this stack's own role, workspace and routes, so other stacks are the same without one.
+    // The bundle affects only this stack's own role, workspace, sandbox and routes, so other stacks are the same without one.
     const tools = bundle?.tools ?? [];
     this.auth = auth;
     this.variables = { ...props.environment };
@@ -134,6 +136,8 @@ export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, 
         rootPath: `/a2a/${this.serverId}`,
       });
     }
+    const linux = sandboxOptions(props, bundle);
+    const linuxSandbox = linux && new LinuxSandbox(this, 'LinuxSandbox', linux, props);
     const wakeUps = new WakeUpQueue(this, 'WakeUps', { timeout, encryptionKey });
     this.queue = wakeUps.queue;
     this.deadLetterQueue = wakeUps.deadLetterQueue;
@@ -146,6 +150,7 @@ export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, 
       role,
       logGroup,
       timeout,
+      versionDescription: linuxSandbox?.versionDescription,
     });
     // CDK has now copied the bundle into its output, unless it runs with --no-staging.
     if (!this.node.tryGetContext(DISABLE_ASSET_STAGING_CONTEXT)) bundle?.discard();
@@ -180,7 +185,8 @@ export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, 
     const { defaultModel, inUse: models } = allowModels(this, this.role, props);
     if (defaultModel) this.addEnvironment(DEFAULT_MODEL_VARIABLE, defaultModel);
     allowAgentCalls(this.role, props, tools);
-    this.configureRuntime(props);
+    linuxSandbox?.allow(this.role, [this.api, this.worker]);
+    this.configureRuntime(props, linuxSandbox?.variables);
     if (props.eventBus) sendEventsTo(props.eventBus, this);
     this.alarms = createAlarms(this, {
       timeout,
@@ -349,7 +355,7 @@ export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, 
     for (const key of this.signingKeys) key.grant(this, 'kms:GetPublicKey', 'kms:Sign');
   }
 
-  private configureRuntime(props: A2AServerProps): void {
+  private configureRuntime(props: A2AServerProps, sandboxVariables?: Record<string, string>): void {
     const secrets = Object.entries(props.secrets ?? {}).map(([name, secret]) => [name, secretId(secret)]);
     const settings = {
       A2A_SERVER_ID: this.serverId,
@@ -361,6 +367,7 @@ export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, 
       A2A_RETENTION_DAYS: String((props.retention ?? DEFAULT_RETENTION).toDays()),
       A2A_FILE_RETENTION_DAYS: longerBucketDays(this.storage.bucket, props)?.toString(),
       A2A_WORKSPACE_FUNCTION: this.workspace?.handler.functionName,
+      ...sandboxVariables,
       A2A_PUBLIC_URL: this.gateway.fixedUrl,
       A2A_BASE_PATH: basePathOf(props),
       A2A_SIGNING_KEYS: this.signingKeys.map((key) => key.keyArn).join(','),

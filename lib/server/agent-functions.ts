@@ -14,6 +14,7 @@ interface FunctionSettings extends A2AServerProps {
   readonly role: iam.IRole;
   readonly logGroup: logs.ILogGroup;
   readonly timeout: Duration;
+  readonly versionDescription: string | undefined;
 }
 
 /** The api and the worker: one bundle and one role, since either can run any turn. */
@@ -36,6 +37,7 @@ export function createAgentFunctions(
     timeout,
     layers,
     memorySize,
+    currentVersionOptions: { description: settings.versionDescription },
     ...placement(scope, settings),
   };
   const describe = (job: string): string => `${job} for ${scope.node.path}`.slice(0, 256);

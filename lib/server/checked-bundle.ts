@@ -4,6 +4,8 @@ import { type AgentAuth, schemeOf } from '../auth/agent-auth.ts';
 import { type AgentBundle, bundleAgent } from '../bundling/agent-bundle.ts';
 import { isBundlingRequired } from '../bundling/skipped-bundle.ts';
 import { refuseProps } from '../core/refuse-props.ts';
+import { sandboxProblems } from '../sandbox/sandbox-problems.ts';
+import { sandboxOptions } from './sandbox-options.ts';
 import { fileProblems, serverProblems } from './server-problems.ts';
 import type { A2AServerProps } from './server-props.ts';
 
@@ -33,6 +35,12 @@ export function checkedBundle(
   for (const { name } of stranded) {
     problems.push(`'workspace' is false, but the tool ${name} keeps its state there; remove one of them.`);
   }
+  const sandbox = sandboxOptions(props, bundle);
+  if (sandbox) problems.push(...sandboxProblems(server, sandbox, props.role));
+  else if (bundle && props.linuxSandbox)
+    problems.push(
+      "'linuxSandbox' is set, but the agent does not use linuxSandbox(); give it to a tool, as in pythonRepl({ sandbox: linuxSandbox() }), or remove the prop.",
+    );
   problems.push(...serverProblems(server, props, auth));
   if (problems.length > 0) bundle?.discard();
   refuseProps(server, problems);

@@ -3,6 +3,7 @@ import { isAbsolute, normalize, resolve } from 'node:path';
 import { RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import { MEMORY_VARIABLE, SETTINGS_VARIABLE } from '../../lambda/workspace/linux/microvm/settings.ts';
 import { modelProblems } from './agent-models.ts';
 import type { AgentAuth } from '../auth/agent-auth.ts';
 import { authProblems } from '../auth/auth-problems.ts';
@@ -36,6 +37,8 @@ const OWN_VARIABLES: Record<string, string> = {
   A2A_SIGNING_KEYS: "'signingKeys'",
   A2A_TABLE: "'table'",
   A2A_WORKSPACE_FUNCTION: "'workspace'",
+  [SETTINGS_VARIABLE]: "'linuxSandbox'",
+  [MEMORY_VARIABLE]: "'linuxSandbox.memory'",
 };
 
 export function serverProblems(scope: Construct, props: A2AServerProps, auth: AgentAuth): string[] {

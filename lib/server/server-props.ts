@@ -13,6 +13,7 @@ import type { CardSigningKey } from '../auth/card-signing-key.ts';
 import type { AgentGatewayOptions } from '../gateway/options.ts';
 import type { MigrationOptions } from '../lifecycle/migration.ts';
 import type { AgentRolloutOptions } from '../rollout/options.ts';
+import type { LinuxSandboxOptions } from '../sandbox/options.ts';
 import type { AgentStorageProps } from '../storage/agent-storage.ts';
 
 /** The props of `A2AServer`. Only `entry` is required. */
@@ -119,6 +120,12 @@ export interface A2AServerProps extends AgentStorageProps, AgentGatewayOptions {
    * @default outside any VPC
    */
   readonly agentSubnets?: ec2.SubnetSelection;
+  /**
+   * The packages, size and network of the MicroVMs, for an agent that uses `linuxSandbox()`. See
+   * docs/reference/constructs.md#the-linux-sandbox.
+   * @default 2 GiB, with no network and no credentials
+   */
+  readonly linuxSandbox?: LinuxSandboxOptions;
 
   /**
    * Part of every stored key.
