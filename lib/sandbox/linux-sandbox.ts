@@ -18,7 +18,7 @@ import type { LinuxSandboxOptions } from './options.ts';
 import { packageNames } from './packages.ts';
 import { checkRegionAtDeployment } from './regions.ts';
 
-const LONGEST_IMAGE_NAME = 64;
+const LONGEST_NAME = 64;
 
 /** What an agent needs to start a MicroVM for each context. The VMs themselves are no part of the stack. */
 export class LinuxSandbox extends Construct {
@@ -36,7 +36,7 @@ export class LinuxSandbox extends Construct {
     super(scope, id);
     const { idleTimeout = Duration.minutes(5), keepSuspended = Duration.hours(1), packages = [] } = options;
     if (!options.skipRegionCheck) checkRegionAtDeployment(this);
-    const name = lastingName(this, LONGEST_IMAGE_NAME);
+    const name = lastingName(this, LONGEST_NAME);
     const memoryMib = options.memory?.toMebibytes() ?? DEFAULT_MEMORY_MIB;
 
     const lifecycle = new SandboxLifecycle(this, 'Lifecycle', name, logs);
@@ -87,11 +87,14 @@ export class LinuxSandbox extends Construct {
       // RunMicrovm does not set iam:PassedToService, so a condition on it would deny every start.
       ...(executionRoleArn ? [{ actions: ['iam:PassRole'], resources: [executionRoleArn] }] : []),
     ];
-    const policies = statements.map(
-      (statement) => role.addToPrincipalPolicy(new iam.PolicyStatement(statement)).policyDependable,
-    );
+    const policy = new iam.Policy(this, 'AgentPolicy', {
+      // Stacks that share an imported role must not share a policy's name.
+      policyName: lastingName(this, LONGEST_NAME),
+      statements: statements.map((statement) => new iam.PolicyStatement(statement)),
+    });
+    role.attachInlinePolicy(policy);
     // An invocation can outlive its function, so the permission must be gone too before the last VMs are ended.
-    for (const starter of [...functions, ...policies])
-      if (Construct.isConstruct(starter)) starter.node.addDependency(this.drain);
+    policy.node.addDependency(this.drain);
+    for (const each of functions) each.node.addDependency(this.drain, policy);
   }
 }

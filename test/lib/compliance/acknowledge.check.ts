@@ -11,6 +11,7 @@ import { Construct } from 'constructs';
 import { describe, expect, it, vi } from 'vitest';
 import {
   A2AServer,
+  type A2AServerProps,
   acknowledgeNagFindings,
   AgentAuth,
   AgentCredential,
@@ -22,9 +23,12 @@ import { addFullServer } from '../lifecycle/full-server.ts';
 import { arn, key } from '../lifecycle/imports.ts';
 import { addServer, ENV, newApp, newRole, newStack, read, regionalApi, secretNamed } from '../stacks.ts';
 
-// Every agent has every built-in tool that its server can hold.
+// Every agent has every built-in tool. It has a Linux sandbox if its server has the prop.
 vi.mock('../../../lib/server/checked-bundle.ts', () => ({
-  checkedBundle: () => ({ tools: Object.values(TOOL_NEEDS), discard() {} }),
+  checkedBundle: (_: unknown, { linuxSandbox }: A2AServerProps) => ({
+    tools: Object.values(TOOL_NEEDS).filter(({ microvms }) => !microvms || linuxSandbox),
+    discard() {},
+  }),
 }));
 
 function findingsIn(stack: Stack): string[] {
@@ -72,6 +76,7 @@ function everything(stack: Stack): void {
     secrets: { TOKEN: secretNamed(stack, 'token') },
     tracing: true,
     rollout: true,
+    linuxSandbox: { role: newRole(stack, 'Analyst') },
     eventBus,
   });
   const target = server.asTarget({ caller: 'shop', text: 'Go.' });
@@ -109,7 +114,7 @@ describe.each([{}, MINIMIZED])('with the flags %j', (context) => {
     ],
     [
       'a stack with no environment',
-      (stack) => addServer(new Stack(stack.node.root, 'Anywhere'), { workspace: true }),
+      (stack) => addServer(new Stack(stack.node.root, 'Anywhere'), { workspace: true, linuxSandbox: {} }),
     ],
     [
       'other stacks',

@@ -14,7 +14,7 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { AgentAuth, AgentStorage, AgentWorkspace, CardSigningKey } from '../../../lib/index.ts';
 import { addServer, newRole, regionalApi, secretNamed } from '../stacks.ts';
-import { arn, certificate, domain, fileSystem, key, vpc, zone } from './imports.ts';
+import { arn, certificate, domain, fileSystem, group, key, vpc, zone } from './imports.ts';
 
 type Value = (stack: Stack) => unknown;
 
@@ -78,6 +78,7 @@ export const SUBJECTS: Subject[] = [
       bundling: () => ({ sourceMap: true }),
       workspaceQuota: () => Size.mebibytes(1),
       agentSubnets: () => ({}),
+      linuxSandbox: () => ({}),
       dashboard: () => true,
       rollout: () => true,
       encryptLogs: () => true,
@@ -239,6 +240,27 @@ export const SUBJECTS: Subject[] = [
         pool(stack, 'Login').addDomain('Domain', { cognitoDomain: { domainPrefix: 'login' } }),
     },
     harmful: { userPool: [(stack) => pool(stack, 'Next'), 'changes callers'] },
+  },
+  {
+    types: ['LinuxSandboxOptions'],
+    add: (stack, linuxSandbox) => addServer(stack, { workspace: true, linuxSandbox }),
+    harmless: {
+      packages: () => ['scipy'],
+      systemPackages: () => ['graphviz'],
+      memory: () => Size.gibibytes(4),
+      role: (stack) => newRole(stack, 'Analyst'),
+      idleTimeout: () => Duration.minutes(1),
+      keepSuspended: () => Duration.hours(2),
+      availabilityZoneIds: () => ['usw2-az2', 'usw2-az3'],
+      skipRegionCheck: () => true,
+    },
+    harmful: {},
+  },
+  {
+    types: ['LinuxSandboxOptions'],
+    add: (stack, linuxSandbox) => addServer(stack, { workspace: true, linuxSandbox }),
+    harmless: { network: (stack) => ({ vpc: vpc(stack, 'vpc-1'), securityGroups: [group(stack, 'sg-1')] }) },
+    harmful: {},
   },
   {
     types: ['MutualTlsAuthOptions'],

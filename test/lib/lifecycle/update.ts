@@ -34,9 +34,11 @@ const UNIQUE: Record<string, string[]> = {
   'ApiGateway::Stage': ['RestApiId', 'StageName'],
   'EC2::SecurityGroupEgress': ['GroupId', 'DestinationSecurityGroupId', 'FromPort'],
   'EC2::SecurityGroupIngress': ['GroupId', 'SourceSecurityGroupId', 'FromPort'],
+  'EC2::Subnet': ['VpcId', 'CidrBlock'],
   // One VPC, and one mount target in a zone. Every subnet in these tests is in the same two zones.
   'EFS::MountTarget': ['FileSystemId'],
   'Lambda::EventSourceMapping': ['EventSourceArn', 'FunctionName'],
+  'Lambda::MicrovmImage': ['Name'],
   'Route53::RecordSet': ['HostedZoneId', 'Name'],
   'S3::BucketPolicy': ['Bucket'],
   'WAFv2::WebACLAssociation': ['ResourceArn'],
