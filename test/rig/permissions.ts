@@ -71,10 +71,18 @@ export function withoutGaps(value: unknown): any {
   return JSON.parse(text.replace(/(:execute-api:[^"]+\/)"/g, '$1none"'));
 }
 
-/** The simulator's data has no project for the streaming action, so that one is judged under its sibling's name. */
+/**
+ * The simulator's data has no project for the streaming action, and no resource for passing a connector, which AWS's
+ * samples scope all the same. Each is judged under a sibling's name.
+ */
+function siblingOf({ action, resource }: Permission): string | undefined {
+  if (action === 'lambda:PassNetworkConnector') return 'lambda:GetNetworkConnector';
+  return /^arn:aws:bedrock:.*:project\//.test(resource) ? 'bedrock:InvokeModel' : undefined;
+}
+
 function inKnownTerms(permission: Permission, statements: any[]): [Permission, any[]] {
-  if (!/^arn:aws:bedrock:.*:project\//.test(permission.resource)) return [permission, statements];
-  const action = 'bedrock:InvokeModel';
+  const action = siblingOf(permission);
+  if (!action) return [permission, statements];
   const applying = statements.filter(({ Action }) => matches(Action, permission.action));
   return [{ ...permission, action }, applying.map((statement) => ({ ...statement, Action: action }))];
 }

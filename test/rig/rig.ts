@@ -8,6 +8,7 @@ import { type EventSource, startEventSource } from './event-source.ts';
 import { type Gateway, startGateway } from './gateway/gateway.ts';
 import { LambdaFunction, type FunctionSetting } from './lambda-function.ts';
 import type { Instance } from './lambda-instance.ts';
+import { addMicrovmsOf, type Microvms } from './microvms/microvms.ts';
 import { deniedUses, platformUses, unusedGrants, usesOf } from './permissions.ts';
 import { findServer, type RigServer } from './server.ts';
 import type { Service } from './service.ts';
@@ -45,6 +46,8 @@ export interface Rig {
   secrets: Secrets;
   /** The buses, rules and schedules. */
   eventBridge: EventBridge;
+  /** With a Linux sandbox. */
+  microvms?: Microvms;
   functions: LambdaFunction[];
   gateways: Gateway[];
   eventSources: EventSource[];
@@ -140,6 +143,8 @@ async function deploy(options: RigOptions, directory: string, own: Own): Promise
     lambda: lambda(functions),
   };
   Object.assign(aws.services, builtIn, { bedrock: bedrock(model.url), xray }, options.services);
+  const microvms = addMicrovmsOf(template, aws);
+  if (microvms) own(microvms);
 
   const uses = () => [
     ...usesOf(aws.calls),
@@ -154,6 +159,7 @@ async function deploy(options: RigOptions, directory: string, own: Own): Promise
     bedrock: model,
     secrets,
     eventBridge: events,
+    microvms,
     functions,
     gateways,
     eventSources,

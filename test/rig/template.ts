@@ -25,7 +25,7 @@ export interface Template {
   /** The resource that a resolved `Ref` or ARN stands for. An alias also stands for its function. */
   find(type: string, reference: string | undefined): Resource | undefined;
   resolve(value: unknown): any;
-  /** The folder of a function's code. */
+  /** The folder of a function's code, or of another zipped asset. */
   assetDirectory(code: { S3Key: string }): string;
 }
 
@@ -42,11 +42,20 @@ const ARNS: Record<string, (name: string, account: string) => string> = {
   'AWS::IAM::Role': (name, account) => `arn:aws:iam::${account}:role/${name}`,
   'AWS::KMS::Key': (name) => regional('kms', `key/${name}`),
   'AWS::Lambda::Function': (name) => regional('lambda', `function:${name}`),
+  'AWS::Lambda::NetworkConnector': (name) => regional('lambda', `network-connector:${name}`),
   'AWS::Logs::LogGroup': (name) => regional('logs', `log-group:${name}:*`),
   'AWS::S3::Bucket': (name) => `arn:aws:s3:::${name}`,
   'AWS::Scheduler::Schedule': (name) => regional('scheduler', `schedule/default/${name}`),
   'AWS::SecretsManager::Secret': (name) => regional('secretsmanager', `secret:${name}-AbCdEf`),
   'AWS::SQS::Queue': (name) => regional('sqs', name),
+};
+
+export const IMAGE_VERSION = '1.0';
+export const BASE_VERSION = '3';
+
+const ATTRIBUTES: Record<string, Record<string, string>> = {
+  'AWS::Lambda::MicrovmImage': { LatestActiveImageVersion: IMAGE_VERSION },
+  'Custom::MicrovmBaseVersion': { Version: BASE_VERSION },
 };
 
 /** Reads one stack of a cloud assembly as CloudFormation would deploy it. Queue URLs start with `endpoint`. */
@@ -75,6 +84,8 @@ export function readTemplate(assembly: string, endpoint: string, stackName?: str
       get arn() {
         if (type === 'AWS::Lambda::Alias')
           return regional('lambda', `function:${resolve(Properties.FunctionName)}:${Properties.Name}`);
+        if (type === 'AWS::Lambda::MicrovmImage')
+          return regional('lambda', `microvm-image:${resolve(Properties.Name)}`);
         return ARNS[type]?.(name, account) ?? regional(type.split('::')[1].toLowerCase(), name);
       },
       get properties() {
@@ -104,6 +115,8 @@ export function readTemplate(assembly: string, endpoint: string, stackName?: str
   function attribute(logicalId: string, name: string): string {
     const resource = resources.get(logicalId)!;
     if (name === 'QueueUrl') return refOf(resource);
+    if (name === 'ImageArn') return resource.arn;
+    if (ATTRIBUTES[resource.type]?.[name]) return ATTRIBUTES[resource.type][name];
     return name === 'Arn' ? resource.arn : name === 'QueueName' ? resource.name : `${resource.name}.${name}`;
   }
 

@@ -34,6 +34,7 @@ export class Fleet {
   readonly #listeners: Promise<Listener>[] = [];
   readonly #admitted = new Map<string, number[]>();
   #skipped = 0;
+  #closed = false;
 
   constructor(images: Image[], connectors: string[]) {
     this.images = images;
@@ -76,6 +77,7 @@ export class Fleet {
 
   /** The VM is in `vms` at once, so that a rival request finds it. */
   start(request: unknown, image: Image): Vm {
+    if (this.#closed) throw new Error('The service is closed.');
     const vm = new Vm(request, image, this.now);
     this.vms.push(vm);
     const setting = {
@@ -101,6 +103,7 @@ export class Fleet {
   }
 
   async close(): Promise<void> {
+    this.#closed = true;
     await Promise.all(this.vms.map((vm) => vm.end('Success.')));
     await Promise.all(this.#listeners.map(async (listener) => (await listener).close()));
   }

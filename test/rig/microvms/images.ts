@@ -1,7 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { GUEST_FOLDERS, GUEST_MOUNT } from '../../../lambda/workspace/linux/guest-files.ts';
-import { DEFAULT_MEMORY_MIB, MEMORY_VARIABLE } from '../../../lambda/workspace/linux/microvm/settings.ts';
-import { ACCOUNT, REGION } from '../template.ts';
+import { GUEST_FOLDERS, GUEST_MAIN, GUEST_MOUNT } from '../../../lambda/workspace/linux/guest-files.ts';
+import { DEFAULT_MEMORY_MIB } from '../../../lambda/workspace/linux/microvm/settings.ts';
+import { ACCOUNT, BASE_VERSION, IMAGE_VERSION, REGION, type Resource, type Template } from '../template.ts';
 import type { Contents } from './machine.ts';
 
 export const BASE_IMAGE = `arn:aws:lambda:${REGION}:aws:microvm-image:al2023-1`;
@@ -29,8 +30,6 @@ export interface BaseVersion {
   updatedAt?: number;
 }
 
-export const BASE_VERSION = '3';
-
 export function baseVersions(now: number): BaseVersion[] {
   return ['0', '1', '2', BASE_VERSION].map((imageVersion, index) => ({
     imageVersion,
@@ -42,17 +41,34 @@ export function baseVersions(now: number): BaseVersion[] {
 /** An image of the guest program as it is in the source. */
 export function imageOfSource(changes: Partial<Image> = {}): Image {
   const source = join(import.meta.dirname, '../../../lambda/workspace');
-  const { memoryMiB = DEFAULT_MEMORY_MIB } = changes;
   return {
     arn: `arn:aws:lambda:${REGION}:${ACCOUNT}:microvm-image:sandbox`,
-    version: '1.0',
+    version: IMAGE_VERSION,
     state: 'SUCCESSFUL',
     status: 'ACTIVE',
     baseVersion: BASE_VERSION,
-    memoryMiB,
+    memoryMiB: DEFAULT_MEMORY_MIB,
     egress: [managedConnector('INTERNET_EGRESS')],
     files: Object.fromEntries(GUEST_FOLDERS.map((name) => [join(GUEST_MOUNT, name), join(source, name)])),
-    environment: { [MEMORY_VARIABLE]: String(memoryMiB) },
+    command: ['python3', '-I', join(GUEST_MOUNT, GUEST_MAIN), '--listen', '0.0.0.0', '--user', '1000'],
     ...changes,
   };
+}
+
+/** Of its Dockerfile, only CMD and the COPY of the guest program count. This machine stands in for the rest. */
+export function imageOfTemplate(template: Template, { arn, properties }: Resource): Image {
+  const { CodeArtifact, BaseImageVersion, Resources, EgressNetworkConnectors, EnvironmentVariables } =
+    properties;
+  const asset = template.assetDirectory({ S3Key: CodeArtifact.Uri.replace(/^s3:\/\/[^/]+\//, '') });
+  const dockerfile = readFileSync(join(asset, 'Dockerfile'), 'utf8');
+  const [, guest] = new RegExp(`^COPY (\\S+) ${GUEST_MOUNT}$`, 'm').exec(dockerfile)!;
+  return imageOfSource({
+    arn,
+    baseVersion: BaseImageVersion,
+    memoryMiB: Resources[0].MinimumMemoryInMiB,
+    egress: EgressNetworkConnectors,
+    files: { [GUEST_MOUNT]: join(asset, guest) },
+    command: JSON.parse(/^CMD (.+)$/m.exec(dockerfile)![1]),
+    environment: Object.fromEntries(EnvironmentVariables.map(({ Key, Value }) => [Key, Value])),
+  });
 }

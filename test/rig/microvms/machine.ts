@@ -5,7 +5,7 @@ import { type IncomingMessage, type OutgoingHttpHeaders, request as send } from 
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { GUEST_MAIN, GUEST_MOUNT } from '../../../lambda/workspace/linux/guest-files.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 const PYTHON = '/usr/bin/python3';
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib64'];
@@ -16,6 +16,8 @@ const CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'KILL', 'SETGID', 'SETU
 export interface Contents {
   /** This machine's files and folders, by their paths in the VM. */
   files: Record<string, string>;
+  /** The image's CMD, whose first word is a Python. */
+  command: string[];
   environment?: Record<string, string>;
 }
 
@@ -37,10 +39,11 @@ export class Machine {
   readonly #bwrap: ChildProcess;
   readonly #stopped = new Set<number>();
 
-  constructor({ files, environment }: Contents) {
+  constructor({ files, command, environment }: Contents) {
     // Only root can become another user, and then only outside a user namespace.
     const root = process.getuid!() === 0;
     const bwrap = process.env.PATH!.split(':').map((folder) => join(folder, 'bwrap'));
+    const words = command.slice(1).map((word) => (word === '0.0.0.0' ? '127.0.0.1' : word));
     const options = [
       ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--as-pid-1'],
       ['--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
@@ -52,8 +55,10 @@ export class Machine {
       ...Object.entries(files).map(([to, from]) => ['--dir', join(to, '..'), '--ro-bind', from, to]),
       ['--bind', this.#folder, '/relay', '--ro-bind', join(import.meta.dirname, 'init.py'), '/init.py'],
       ['--chdir', '/', PYTHON, '-I', '/init.py', '/relay/socket'],
-      [PYTHON, '-I', join(GUEST_MOUNT, GUEST_MAIN), '--listen', '127.0.0.1'],
-      root ? ['--user', '1000'] : [],
+      [
+        PYTHON,
+        ...(root ? words : words.filter((word, index) => ![word, words[index - 1]].includes('--user'))),
+      ],
     ];
     this.#bwrap = spawn(bwrap.find((path) => existsSync(path)) ?? 'bwrap', options.flat(), {
       env: { PATH: '/usr/bin:/bin', HOME: '/root', ...environment },
@@ -92,6 +97,11 @@ export class Machine {
     return below(pid);
   }
 
+  /** Where this machine sees a path of the VM's. */
+  pathOf(path: string): string {
+    return `/proc/${this.processes()[0]}/root${path}`;
+  }
+
   freeze(): void {
     // One may fork before its signal arrives.
     for (let moving: number[]; (moving = this.processes().filter((id) => !this.#stopped.has(id))).length;) {
@@ -105,11 +115,10 @@ export class Machine {
     this.#stopped.clear();
   }
 
-  kill(): Promise<void> {
-    // The kernel ends a namespace's other processes with its first, which may not yet be tied to bwrap.
-    signal(this.processes().slice(0, 1), 'SIGKILL');
-    this.#bwrap.kill('SIGKILL');
-    return this.ended;
+  /** A namespace ends with its first process. Killing bwrap instead could orphan one that it has just made. */
+  async kill(): Promise<void> {
+    do signal(this.processes().slice(0, 1), 'SIGKILL');
+    while (await Promise.race([this.ended.then(() => false), sleep(20, true)]));
   }
 }
 

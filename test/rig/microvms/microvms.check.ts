@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   LambdaMicrovms,
   paginateListManagedMicrovmImageVersions,
@@ -50,6 +51,15 @@ describeLinux('the MicroVMs stand-in', () => {
     expect([await stateOf(vm.id), await stateOf(vm.id)]).toEqual(['RUNNING', 'TERMINATED']);
     expect(vm.machine.processes()).toEqual([]);
     await expect(stateOf('microvm-other')).rejects.toMatchObject({ name: 'ResourceNotFoundException' });
+  });
+
+  it('ends a VM at any moment of its start', async () => {
+    for (let count = 0; count < 40; count++) {
+      const vm = fake.start({}, fake.images[0]);
+      await sleep(count / 4);
+      await vm.crash();
+    }
+    expect(fake.vms.flatMap(({ machine }) => machine.processes())).toEqual([]);
   });
 
   it('gives a VM its own files, processes and loopback, and no root', async () => {
@@ -170,7 +180,9 @@ describeLinux('the MicroVMs stand-in', () => {
   it('fails a request before or after the VM has it, and shows each exchange', async () => {
     const { post, evaluate } = await running();
     const seen: string[] = [];
-    fake.onExchange(({ request, status, reply }) => seen.push(`${request} ${status} ${reply}`));
+    fake.onExchange(({ request, status, reply }) =>
+      seen.push([request, status, reply].map(String).join(' ')),
+    );
     fake.failNext('proxy', 'throttle');
     await post('1');
     fake.failNext('proxy', 'unreachable');

@@ -1,9 +1,9 @@
 import type { MicrovmSettings } from '../../../lambda/workspace/linux/microvm/settings.ts';
 import { type AwsEndpoint, type Fault, startAwsEndpoint } from '../aws-endpoint.ts';
-import { ACCOUNT, REGION } from '../template.ts';
+import { ACCOUNT, REGION, type Template } from '../template.ts';
 import { microvmsApi, type MicrovmsApi } from './api.ts';
 import { Fleet } from './fleet.ts';
-import { type Image, imageOfSource, managedConnector } from './images.ts';
+import { type Image, imageOfSource, imageOfTemplate, managedConnector } from './images.ts';
 
 export interface Microvms extends Fleet, Pick<MicrovmsApi, 'refuseNext'> {
   /** Fails the next call of an operation, such as `RunMicrovm`, or with `proxy` the next request to a VM. */
@@ -11,7 +11,7 @@ export interface Microvms extends Fleet, Pick<MicrovmsApi, 'refuseNext'> {
 }
 
 /** Adds the MicroVMs API to an endpoint's `lambda`. */
-export function addMicrovms(aws: AwsEndpoint, images: Image[], connectors: string[]): Microvms {
+function addMicrovms(aws: AwsEndpoint, images: Image[], connectors: string[]): Microvms {
   const fleet = new Fleet(images, connectors);
   const api = microvmsApi(fleet, aws.services.lambda);
   aws.services.lambda = api;
@@ -23,6 +23,13 @@ export function addMicrovms(aws: AwsEndpoint, images: Image[], connectors: strin
         : aws.intercept(({ action }) => (action === `lambda:${what}` ? once() : undefined));
   }
   return Object.assign(fleet, { failNext, refuseNext: api.refuseNext });
+}
+
+/** For a template that has an image. */
+export function addMicrovmsOf(template: Template, aws: AwsEndpoint): Microvms | undefined {
+  const images = template.all('AWS::Lambda::MicrovmImage').map((image) => imageOfTemplate(template, image));
+  const connectors = template.all('AWS::Lambda::NetworkConnector').map(({ arn }) => arn);
+  return images.length > 0 ? addMicrovms(aws, images, connectors) : undefined;
 }
 
 /**

@@ -134,11 +134,19 @@ export class Vm {
       executionRoleArn,
       idlePolicy,
       maximumDurationInSeconds,
-      startedAt: this.#startedAt,
+      startedAt: this.#startedAt - this.#ahead,
       ingressNetworkConnectors: this.ingress,
       egressNetworkConnectors: this.egress,
-      ...(state === 'TERMINATED' && { terminatedAt: this.#changedAt, stateReason: this.stateReason }),
+      ...(state === 'TERMINATED' && {
+        terminatedAt: this.#changedAt - this.#ahead,
+        stateReason: this.stateReason,
+      }),
     };
+  }
+
+  /** Callers compare dates with their own clocks, which no test moves. So advancing makes a VM older instead. */
+  get #ahead(): number {
+    return Math.round(this.#now() - Date.now() / 1000);
   }
 
   #enter(state: State, at = this.#now()): void {
