@@ -15,6 +15,10 @@ export function addDoctorCommand(program: Command): void {
         identifier,
       )
       .option('--no-model', 'make no billed call, and only ask Bedrock about the default model')
+      .option(
+        '--no-sandbox',
+        'with --stack, start no MicroVM to test a Linux sandbox, which costs about 3 cents',
+      )
       .option('--qualifier <name>', 'the CDK bootstrap qualifier', identifier, 'hnb659fds')
       .option('--message <text>', 'a request that keeps the agent busy for a few seconds', identifier),
   ).action(async (url: string | undefined, flags: DoctorFlags) => {

@@ -6,6 +6,7 @@ import { type Check, fail, type Finding, skip } from './check.ts';
 
 export interface DoctorFlags extends TargetFlags {
   model?: string | false;
+  sandbox: boolean;
   qualifier: string;
   message?: string;
 }
@@ -36,6 +37,7 @@ export async function doctor(url: string | undefined, flags: DoctorFlags): Promi
 }
 
 async function checksFor(url: string | undefined, flags: DoctorFlags, terminal: Terminal): Promise<Check[]> {
+  if (!flags.sandbox && flags.stack === undefined) throw usageError('--no-sandbox needs --stack.');
   if ((url ?? flags.stack ?? flags.server) === undefined) {
     if ((flags.apiKey ?? flags.token ?? flags.iam ?? flags.message) !== undefined)
       throw usageError(
@@ -51,10 +53,11 @@ async function checksFor(url: string | undefined, flags: DoctorFlags, terminal: 
   if (flags.stack === undefined) return checks;
   const stack = flags.stack.trim();
   const deployed = await (await import('../remote/stack.ts')).findDeployedAgent(stack, flags.server);
+  const { stackChecks } = await import('./stack/stack-checks.ts');
   return [
     ...checks,
     // The agent may never call one of these, and its own answers show whether it works.
     ...(await import('./model-checks.ts')).modelChecks(deployed.models, () => true),
-    ...(await import('./stack/stack-checks.ts')).stackChecks(stack, deployed.url, target),
+    ...(await stackChecks(stack, deployed.url, target, flags.sandbox)),
   ];
 }

@@ -71,7 +71,7 @@ function deploy(resources: Resources, denied: string[] = []): Record<string, str
 async function said(state: Partial<Resources> = {}, { id = 'Agent', denied = [] as string[] } = {}) {
   const url = deploy({ template: full, ...state }, denied)[`${id}Url`];
   const findings: Record<string, string> = {};
-  for (const check of stackChecks('Test', url, { endpoint: sample.url }).slice(1)) {
+  for (const check of (await stackChecks('Test', url, { endpoint: sample.url })).slice(1)) {
     const { status, detail, fix = '' } = await check.run();
     findings[check.name] = `${status}: ${detail} ${fix}`;
   }
@@ -199,7 +199,7 @@ it.each([
       .writeHead(status)
       .end(JSON.stringify(status === 200 ? { callers: [] } : { error: { message: 'No.' } }));
   });
-  const [check] = stackChecks('Test', '', {
+  const [check] = await stackChecks('Test', '', {
     endpoint: `${agent.url}/prod/`,
     auth: { type: 'bearer', token: 'sesame' },
   });

@@ -6,6 +6,7 @@ import {
   ListStackResourcesCommand,
 } from '@aws-sdk/client-cloudformation';
 import { fieldsOf, parseJson, textOf } from '../../../lambda/client/loose-json.ts';
+import { SETTINGS_VARIABLE } from '../../../lambda/workspace/linux/microvm/settings.ts';
 import { outputPrefix, uniqueOutputPrefix } from '../../../lib/server/output-prefix.ts';
 import { CLIENT_SETTINGS } from '../../aws.ts';
 import { reading } from './aws-call.ts';
@@ -16,6 +17,7 @@ export interface DeployedServer {
   stackStatus: string;
   apiFunction: string;
   hasEventBus: boolean;
+  hasLinuxSandbox: boolean;
   queueUrl: string;
   deadLetterQueueUrl: string;
   logGroups: string[];
@@ -107,6 +109,7 @@ function partsOf(
   return {
     apiFunction: nameOf(api),
     hasEventBus: at(resources[api], `${variables}.A2A_EVENT_BUS`) !== undefined,
+    hasLinuxSandbox: at(resources[api], `${variables}.${SETTINGS_VARIABLE}`) !== undefined,
     queueUrl: nameOf(queue),
     deadLetterQueueUrl: nameOf(follow(queue, 'Properties.RedrivePolicy.deadLetterTargetArn')),
     logGroups: [...new Set([...functionLogs, ...accessLogs].map(nameOf))].filter(Boolean),

@@ -1,8 +1,7 @@
-import { GetFunctionConfigurationCommand, LambdaClient } from '@aws-sdk/client-lambda';
-import { CLIENT_SETTINGS } from '../../aws.ts';
 import { fail, type Finding, ok, skip, warn } from '../check.ts';
-import { awsCall, awsList, ReadFailure, reading } from './aws-call.ts';
+import { awsCall, awsList, ReadFailure } from './aws-call.ts';
 import type { DeployedServer } from './deployed-server.ts';
+import { functionVariable } from './function-variable.ts';
 import { queueAttribute } from './queue-checks.ts';
 
 interface Trigger {
@@ -13,13 +12,8 @@ interface Trigger {
 /** PutEvents reports success for a bus that does not exist, so nothing else would tell. */
 export async function checkEventBus(server: DeployedServer): Promise<Finding> {
   if (!server.hasEventBus) return skip("The server has no 'eventBus'.");
-  const client = new LambdaClient(CLIENT_SETTINGS);
-  const command = new GetFunctionConfigurationCommand({ FunctionName: server.apiFunction });
-  const { Environment } = await reading('lambda:GetFunctionConfiguration', client.send(command)).finally(() =>
-    client.destroy(),
-  );
-  const Name = Environment?.Variables?.A2A_EVENT_BUS;
-  if (!Name) return skip("The function's variables could not be read.", Environment?.Error?.Message);
+  const Name = await functionVariable(server, 'A2A_EVENT_BUS');
+  if (typeof Name !== 'string') return Name;
   try {
     await awsCall(Name.split(':')[3] ?? server.region, 'events:DescribeEventBus', { Name });
     return ok(`${Name} exists.`);

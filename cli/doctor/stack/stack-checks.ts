@@ -18,16 +18,26 @@ const CHECKS: Record<string, (server: DeployedServer) => Promise<Finding>> = {
   'log key': checkLogKey,
 };
 
-/** What surrounds a deployed agent. Every call is a read. */
-export function stackChecks(stack: string, url: string, target: A2AAgentOptions): Check[] {
-  let reading: Promise<DeployedServer | undefined> | undefined;
+/** What surrounds a deployed agent. Every call is a read, but for those that `mayStartSandbox` allows. */
+export async function stackChecks(
+  stack: string,
+  url: string,
+  target: A2AAgentOptions,
+  mayStartSandbox = false,
+): Promise<Check[]> {
+  const reading = readDeployedServer(stack, url);
+  // Each check says why, if it cannot be read.
+  const known = await reading.catch(() => undefined);
   return [
     { name: 'operators', needs: ['card'], run: () => checkOperators(target) },
     ...Object.entries(CHECKS).map(([name, check]) =>
       readOnlyCheck(name, async () => {
-        const server = await (reading ??= readDeployedServer(stack, url));
+        const server = await reading;
         return server ? check(server) : skip("The stack's template does not show this server's resources.");
       }),
     ),
+    ...(known?.hasLinuxSandbox
+      ? (await import('./sandbox/sandbox-checks.ts')).sandboxChecks(known, target, mayStartSandbox)
+      : []),
   ];
 }
