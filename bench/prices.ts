@@ -22,6 +22,12 @@ export const PRICES = {
   logGb: 0.5 + 0.03,
   alarmMetricMonth: 0.1,
   customMetricMonth: 0.3,
+  /** With the vCPU that goes with each 2 GB. */
+  microvmGbHour: 0.063,
+  snapshotGbRead: 0.00155,
+  snapshotGbWrite: 0.0038,
+  snapshotGbMonth: 0.08,
+  firewallDomainMonth: 0.0005,
 };
 
 export const HOURS_A_MONTH = 730;

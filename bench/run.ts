@@ -17,6 +17,7 @@ import { fairness } from './rows/fairness.ts';
 import { growth } from './rows/growth.ts';
 import { load } from './rows/load.ts';
 import { reply } from './rows/reply.ts';
+import { sandbox } from './rows/sandbox.ts';
 import { scaling } from './rows/scaling.ts';
 import { steps } from './rows/steps.ts';
 import { subscriber } from './rows/subscriber.ts';
@@ -31,6 +32,7 @@ const ROWS: Record<string, Row> = {
   growth,
   steps,
   workspace,
+  sandbox,
   embedded,
   fairness,
   subscriber,

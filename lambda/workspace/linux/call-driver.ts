@@ -1,7 +1,6 @@
 // Takes a context's open call as far as it can go. Any instance may do so, and several at once: the workspace
 // accepts a step only from one whose view still holds, and the guest starts a call's code once.
 import { randomUUID } from 'node:crypto';
-import { isDeepStrictEqual } from 'node:util';
 import { log } from '../../telemetry/log.ts';
 import { CANCELED } from '../limits.ts';
 import type { Amendment, CallToDrive, Machine, Standing } from '../linux-protocol.ts';
@@ -66,8 +65,7 @@ export class CallDriver {
   async #findMachine(): Promise<void> {
     const { machines, signal } = this.#with;
     const { machine } = this.#view;
-    if (!isDeepStrictEqual(machine.plan, machines.plan))
-      throw new SandboxLost('It was started with other settings.');
+    if (!machines.suits(machine)) throw new SandboxLost('It was started with other settings.');
     if (!machine.address) {
       machine.address = await machines.start(machine, diskBytesFor(this.#view.quotaBytes), signal);
       await this.#amend({ address: machine.address });

@@ -13,8 +13,10 @@ export class SandboxRefused extends Error {
 
 /** Each method is safe to repeat. An outage is a `StoreUnavailable`, so that the turn is tried again. */
 export interface Machines {
-  /** How a new one is started. One with another plan is replaced before its next call. */
+  /** How a new one is started. */
   readonly plan: Machine['plan'];
+  /** One that does not is replaced before its next call. */
+  suits(machine: Machine): boolean;
   /** The same ticket always gives the same one. */
   start(machine: Machine, diskBytes: number, signal: AbortSignal): Promise<Machine['address']>;
   /** Gives the guest program's reply. */

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { defineAgent } from 'a2a-cdk/runtime';
 import { scriptedModel } from 'a2a-cdk/testing';
-import { pythonRepl, shell } from 'a2a-cdk/tools';
+import { linuxSandbox, pythonRepl, shell } from 'a2a-cdk/tools';
 import { SAMPLES } from './samples.mjs';
 
 for (const { language, source, output } of SAMPLES) {
@@ -18,3 +18,15 @@ for (const { language, source, output } of SAMPLES) {
   });
   assert.match((await agent.invoke('Run it.')).text, output);
 }
+
+// The guest program's files must be in the package. Outside CI, a machine may lack bubblewrap.
+const linux = defineAgent({
+  name: 'linux',
+  description: 'Runs a program.',
+  model: scriptedModel([
+    { tool: 'python_repl', input: { code: 'import sqlite3; 6 * 7' } },
+    ({ lastText }) => lastText,
+  ]),
+  tools: [pythonRepl({ sandbox: linuxSandbox() })],
+});
+assert.match((await linux.invoke('Run it.')).text, process.env.CI ? /^42$/ : /^42$|to confine code/);

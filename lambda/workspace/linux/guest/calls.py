@@ -42,7 +42,7 @@ class Calls:
         self.call = Call(0)
         # The last call that ran, until we hear whether the workspace kept it.
         self.unsettled: Call | None = None
-        self.has_run = False
+        self.has_run = self.is_successor = False
 
     def answer(self, request: dict) -> dict:
         try:
@@ -75,6 +75,7 @@ class Calls:
         if call.language:
             return {"status": "prepared", "needs": []}
         last, kept, self.unsettled = self.unsettled, request.get("kept"), None
+        self.is_successor = bool(kept) and not self.has_run
         if last and kept and kept["serial"] == last.serial:
             self.mirror.adopt(dict(kept["versions"]))
         elif last and last.language == "python":
@@ -108,7 +109,7 @@ class Calls:
     def perform(self, call: Call, program: dict, limits: dict) -> None:
         try:
             watch = Watch(self.place, limits, self.empty_disk_bytes, call.canceled)
-            if call.serial > 1 and not self.has_run:
+            if self.is_successor:
                 watch.output.note(NEW_SANDBOX)
             self.has_run = True
             try:

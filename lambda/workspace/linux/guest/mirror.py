@@ -50,6 +50,7 @@ class Mirror:
         self.arriving: dict[str, Arriving] = {}
         # The paths that an update gave other content, or removed.
         self.replaced: set[str] = set()
+        self.mapped: set[str] = set()
         self.noted_at = 0.0
 
     def adopt(self, versions: dict[str, str]) -> None:
@@ -104,6 +105,8 @@ class Mirror:
     def changes(self, limits: dict, mapped: set[str]) -> tuple[dict, list[str]]:
         """Also returns the links, pipes and sockets, which it removes."""
         seen, written, dropped = set(), [], []
+        # The call may have written to a map before closing it.
+        mapped, self.mapped = mapped | self.mapped, mapped
         for path, stats in self.walk():
             if len(seen) + len(dropped) > limits["entries"]:
                 raise Stopped(f"The workspace is full: it holds at most {limits['entries']} files and folders.")

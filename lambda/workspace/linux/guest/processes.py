@@ -22,6 +22,7 @@ started: list[subprocess.Popen] = []
 
 class Process(NamedTuple):
     id: int
+    parent: int
     group: int
     threads: int
     resident_bytes: int
@@ -72,7 +73,7 @@ def living() -> list[Process]:
     """It also collects the orphans that have ended. Without /proc it knows only the processes that it started."""
     started[:] = [process for process in started if process.poll() is None]
     if not IS_LINUX:
-        return [Process(process.pid, process.pid, 1, 0) for process in started]
+        return [Process(process.pid, os.getpid(), process.pid, 1, 0) for process in started]
     children: dict[int, list[Process]] = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
@@ -80,7 +81,8 @@ def living() -> list[Process]:
             parent, threads = int(fields[1]), int(fields[17])
             is_orphan = parent == os.getpid() and all(process.pid != pid for process in started)
             if not (fields[0] == b"Z" and is_orphan and os.waitpid(pid, os.WNOHANG)[0]):
-                children.setdefault(parent, []).append(Process(pid, int(fields[2]), threads, int(fields[21]) * PAGE_BYTES))
+                process = Process(pid, parent, int(fields[2]), threads, int(fields[21]) * PAGE_BYTES)
+                children.setdefault(parent, []).append(process)
     found = children.pop(os.getpid(), [])
     for process in found:
         found += children.pop(process.id, [])
@@ -115,7 +117,14 @@ def signal_group(group: int, number: int) -> None:
 
 def end_all(spared_group: int | None = None) -> int:
     """Returns how many there were. A whole group ends at once, so a fork cannot outrun it."""
-    first = doomed = [process for process in living() if process.group != spared_group]
+
+    def remaining() -> list[Process]:
+        found = living()
+        spared = {process.id for process in found if process.group == spared_group}
+        # One that is spared is paused, and cannot collect its children that have ended.
+        return [each for each in found if each.id not in spared and (each.resident_bytes or each.parent not in spared)]
+
+    first = doomed = remaining()
     give_up_at = time.monotonic() + 10
     while doomed:
         if time.monotonic() > give_up_at:
@@ -123,6 +132,5 @@ def end_all(spared_group: int | None = None) -> int:
         for group in {process.group for process in doomed}:
             signal_group(group, signal.SIGKILL)
         time.sleep(0.002)
-        # One that is spared and paused cannot collect its children.
-        doomed = [process for process in living() if process.group != spared_group and process.resident_bytes]
+        doomed = remaining()
     return sum(1 for process in first if process.resident_bytes)

@@ -54,7 +54,7 @@ class Kernel:
         return {"exitCode": exit_code, "cwd": self.cwd()}
 
     def save(self, request: dict) -> dict:
-        self.session.save_in_fork(self.mentioned)
+        self.session.save_after_call(self.mentioned)
         return {}
 
     def cwd(self) -> str:

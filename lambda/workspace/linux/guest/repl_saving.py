@@ -12,6 +12,7 @@ import os
 import pickle
 import signal
 import sys
+import time
 import warnings
 
 from repl_pickler import CodePickler
@@ -19,7 +20,8 @@ from repl_state import Session
 
 FORMAT = 1
 PART_BYTES = 64 << 10
-SAVE_SECONDS = 30
+SAVE_SECONDS = 15
+UNSAVABLE = "saving it failed or took too long"
 RESTARTED = "Python was restarted, with its saved variables. Settings inside modules, such as a random seed, are gone."
 
 parts_folder: str | None = None
@@ -81,6 +83,28 @@ class PartingPickler(CodePickler):
         return load_part, (name,)
 
 
+def succeeds_in_fork(work, seconds: int) -> bool:
+    """Pickling and unpickling run the values' own code, which must not change, crash or stall this process."""
+    # A pipe, since code that ignores SIGCHLD leaves no exit code to wait for.
+    answer, done = os.pipe()
+    with warnings.catch_warnings(), open(answer, "rb") as pipe:
+        warnings.simplefilter("ignore")
+        if (child := os.fork()) == 0:
+            try:
+                for descriptor in (1, 2):
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.alarm(seconds)
+                work()
+                os.write(done, b"!")
+            finally:
+                os._exit(0)
+        os.close(done)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(child, 0)
+        return bool(pipe.read(1))
+
+
 class LiveSession(Session):
     def __init__(self, namespace: dict, folder: str, work: str, max_bytes: int) -> None:
         super().__init__(namespace, FORMAT, max_bytes)
@@ -110,35 +134,24 @@ class LiveSession(Session):
         lost = ", ".join(f"{name} ({why})" for name, why in header["unsaved"].items())
         return {"note": " ".join(filter(None, [RESTARTED, lost and f"These variables could not be saved, and are lost: {lost}.", problem]))}
 
-    def save_in_fork(self, mentioned: set[str]) -> None:
-        """Pickling and unpickling run the values' own code, which must not change or crash this process."""
+    def save_after_call(self, mentioned: set[str]) -> None:
         variables = self.variables()
         # Trying one again costs up to three dumps, so it waits until a call names it.
         self.unsaved = {
             name: known for name, known in self.unsaved.items() if name not in mentioned and name in variables and id(variables[name]) == known[0]
         }
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            child = os.fork()
-            if child == 0:
-                try:
-                    for descriptor in (1, 2):
-                        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-                    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-                    signal.alarm(SAVE_SECONDS)
-                    self.store(variables, {name: why for name, (_, why) in self.unsaved.items()})
-                    os._exit(0)
-                finally:
-                    os._exit(1)
-        with contextlib.suppress(ChildProcessError):  # The code may ignore SIGCHLD.
-            if os.waitpid(child, 0)[1]:
-                self.store(variables, {name: "saving failed or took too long" for name in variables if not name.startswith("__")})
+        left_out = {name: why for name, (_, why) in self.unsaved.items()}
+        if not succeeds_in_fork(lambda: self.store(variables, left_out), SAVE_SECONDS):
+            give_up_at = time.monotonic() + SAVE_SECONDS
+            for name in variables.keys() - left_out.keys():
+                if time.monotonic() > give_up_at or not succeeds_in_fork(lambda: self.dump_what_fits({name: variables[name]}), 3):
+                    left_out[name] = UNSAVABLE
+            if not succeeds_in_fork(lambda: self.store(variables, left_out), SAVE_SECONDS):
+                self.store(variables, dict.fromkeys(variables, UNSAVABLE))
         unsaved = json.loads(self.stored("header.json"))["unsaved"]
         self.unsaved = {name: (id(variables[name]), why) for name, why in unsaved.items()}
 
     def store(self, variables: dict, left_out: dict[str, str]) -> None:
-        global parts_folder
-        parts_folder = None
         # Warnings note themselves there.
         wanted = {name: value for name, value in variables.items() if name not in left_out and name != "__warningregistry__"}
         pickled, unsaved = self.dump_what_fits(wanted)
@@ -159,7 +172,8 @@ class LiveSession(Session):
                 file.write(content)
 
     def dump(self, value: object) -> bytes:
-        room, self.parts = Room(self.max_bytes), {}
+        global parts_folder
+        room, self.parts, parts_folder = Room(self.max_bytes), {}, None
         pickled = room.dump(lambda file: PartingPickler(file, room, self.parts), value)
         # Some values are written without complaint and then cannot be read, which would cost all the others.
         if pickled != self.stored("variables.pickle"):

@@ -24,6 +24,7 @@ const held = new Map<string, Held>();
 
 export const localMachines: Machines = {
   plan: { kind: 'local', host: hostname(), pid: process.pid, run: randomUUID() },
+  suits: ({ plan }) => plan.run === localMachines.plan.run,
 
   async start({ ticket }, diskBytes, signal) {
     try {

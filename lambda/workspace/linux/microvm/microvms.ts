@@ -1,5 +1,6 @@
 // Each context's sandbox as a Lambda MicroVM.
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import {
   CreateMicrovmAuthTokenCommand,
   GetMicrovmCommand,
@@ -62,12 +63,18 @@ export function microvms(start: StartParameters, config?: LambdaMicrovmsClientCo
       const why = REFUSALS[(error as Error).name];
       if (!why) throw outage(error);
       log.warn('A MicroVM could not be started.', { error, detail: (error as Error).message });
-      throw new SandboxRefused(`No sandbox could be started, so nothing ran: ${why}`);
+      throw new SandboxRefused(`No sandbox could be started, so nothing ran: ${why}`, { cause: error });
     }
   }
 
   return {
     plan: { kind: KIND, start: start as never },
+    suits({ plan }) {
+      // In a rollout, old code that ended the new code's VMs would have its own ended in turn.
+      const { imageVersion } = (plan.start ?? start) as StartParameters;
+      const isAsNew = Number(imageVersion) >= Number(start.imageVersion);
+      return isDeepStrictEqual(plan.start, { ...start, ...(isAsNew && { imageVersion }) });
+    },
     start: (machine, _, signal) => run(machine, signal),
     send({ plan, address }, request, signal) {
       if (plan.kind !== KIND || !address) throw new SandboxLost('It ran on another machine.');
@@ -80,6 +87,8 @@ export function microvms(start: StartParameters, config?: LambdaMicrovmsClientCo
         machine.address ??
         (await run(machine).catch((error: unknown) => {
           if (!(error instanceof SandboxRefused)) throw error;
+          // Any other refusal means that there is none.
+          if ((error.cause as Error).name === 'ThrottlingException') throw outage(error.cause);
         }));
       if (address)
         await unlessGone(client.send(new TerminateMicrovmCommand({ microvmIdentifier: address.id })));
