@@ -3,11 +3,12 @@ import { freshStats } from './files/disk.ts';
 import { listFiles, readChunk, removePath, writeChunk } from './files/files.ts';
 import { REQUEST_FORMAT } from './formats.ts';
 import { WorkspaceError } from './limits.ts';
-import { amendCall, closeCall, openCall, readMachine } from './linux/ledger/call-operations.ts';
-import { readRanges, stagePieces } from './linux/ledger/file-operations.ts';
 import type { InputOf, OperationName, ResultOf, WorkspaceReply, WorkspaceRequest } from './protocol.ts';
 import { cancelRun } from './sandboxes/call-records.ts';
 import { runOnce } from './sandboxes/runs.ts';
+
+/** Loaded on first use, so that the bundle of an agent with no Linux sandbox can leave it out. */
+const linux = (): Promise<typeof import('./linux/ledger/index.ts')> => import('./linux/ledger/index.ts');
 
 const OPERATIONS: {
   [Name in OperationName]: (
@@ -24,12 +25,12 @@ const OPERATIONS: {
   erase: (folder) => folder.erase().then(() => null),
   run: runOnce,
   cancel: cancelRun,
-  openCall,
-  amendCall,
-  readRanges,
-  stagePieces,
-  closeCall,
-  machine: readMachine,
+  openCall: async (...given) => (await linux()).openCall(...given),
+  amendCall: async (...given) => (await linux()).amendCall(...given),
+  readRanges: async (folder, input) => (await linux()).readRanges(folder, input),
+  stagePieces: async (folder, input) => (await linux()).stagePieces(folder, input),
+  closeCall: async (...given) => (await linux()).closeCall(...given),
+  machine: async (folder) => (await linux()).readMachine(folder),
 };
 
 /** Answers one request. Anything but a refusal is thrown, so that a fault never looks like a missing file. */

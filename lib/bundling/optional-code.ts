@@ -37,12 +37,19 @@ const LATER_CREDENTIAL_SOURCES = [
   '@smithy/credential-provider-imds',
 ];
 
-const OPERATORS_MODULES = ['lambda/http/admin/actions', 'lambda/tasks/operators/operator-service'];
+/** By the name of the option or function that needs them. */
+const MODULES_OF_NAMES = {
+  operators: ['lambda/http/admin/actions', 'lambda/tasks/operators/operator-service'],
+  linuxSandbox: ['lambda/workspace/linux/ledger/index'],
+};
 
 /** Tree shaking cannot see an option, but code that sets one has its name, unless that code is outside the bundle. */
 export function codeOfUnusedOptions({ scripts }: AgentCode, hasOutsideCode: boolean): string[] {
-  const mayHaveOperators = hasOutsideCode || [...scripts.values()].some((code) => code.includes('operators'));
-  return mayHaveOperators ? [] : OPERATORS_MODULES.map(packageModule);
+  const mayUse = (name: string): boolean =>
+    hasOutsideCode || [...scripts.values()].some((code) => code.includes(name));
+  return Object.entries(MODULES_OF_NAMES).flatMap(([name, modules]) =>
+    mayUse(name) ? [] : modules.map(packageModule),
+  );
 }
 
 /** What a first build leaves out. */

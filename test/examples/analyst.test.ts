@@ -23,7 +23,7 @@ describeLinux('the analyst example', () => {
     const model = scriptedModel([
       { tool: 'python_repl', input: { code: load } },
       { tool: 'python_repl', input: { code: plot, show: ['chart.png'], publish: ['chart.png'] } },
-      ({ lastText }) => `The total is ${/^[\d.]+$/m.exec(lastText)}.`,
+      ({ lastText }) => `The total is ${/^[\d.]+$/m.exec(lastText)?.[0]}.`,
     ]);
     const agent = defineAgent({ ...analyst.options, model, workspaceDir: scratchFolder() });
 

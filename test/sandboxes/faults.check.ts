@@ -107,7 +107,7 @@ describeEach(['MicroVM'], (converse) => {
       );
       // From the mark that it has started until its files are fetched.
       const isLost = step >= 6 && step <= 8;
-      expect(outcome.stopped).toEqual(isLost ? expect.stringContaining('lost during this call') : undefined);
+      expect(outcome.stopped ?? outcome.output).toMatch(isLost ? 'lost during this call' : /^once\n$/);
       expect(await text('log')).toBe(isLost ? undefined : 'once\n');
       expect(vms()).toHaveLength(step < 6 ? 2 : 1);
     },
@@ -183,7 +183,8 @@ describeEach(['MicroVM'], (converse) => {
   });
 
   it('keeps a VM of a newer image, as old code finds it during a rollout', async () => {
-    const { plan, suits } = await chooseMachines();
+    const machines = await chooseMachines();
+    const [{ plan }, suits] = [machines, (machine) => machines.suits(machine)];
     const ofVersion = (imageVersion) => ({
       ticket: '',
       plan: { ...plan, start: { ...(plan.start as object), imageVersion } },

@@ -88,9 +88,9 @@ it("on macOS, closes the network and people's files, and opens only the sandbox'
   expect(launch.environment).toEqual({ PATH: '/bin', HOME: launch.folder });
 });
 
-it('cuts files into batches that fit a request, and cover each byte once', () => {
+it('cuts files into batches that fit a request, and cover each byte once', async () => {
   const size = fc.oneof(fc.constantFrom(undefined, 0, CHUNK_BYTES), fc.nat(100), fc.nat(3 * CHUNK_BYTES));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(size, { maxLength: 20 }), (sizes) => {
       const reached = sizes.map((): number | undefined => undefined);
       for (const batch of batchesOf(sizes.map((size, n) => ({ path: String(n), size })))) {

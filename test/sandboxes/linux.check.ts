@@ -26,13 +26,15 @@ describeEach(LINUX_KINDS, (converse) => {
     const { python, bash, lose } = converse();
     await python(`import numpy, pandas, sqlite3
 db, huge, table = sqlite3.connect(":memory:"), numpy.ones(5_000_000), pandas.DataFrame({"n": range(50_000)})
-same = {"table": table}`);
+same, axes = {"table": table}, table.head().plot()`);
     await bash('touch /tmp/scratch');
     expect(await python('print(db.execute("select 1").fetchone(), huge.sum())')).toBe('(1,) 5000000.0');
     await lose();
     expect(await bash('ls /tmp')).toMatch(/^\[This is a new sandbox.*\/tmp.*gone.\]$/);
     const result = await python('print(table.n.sum(), same["table"] is table)');
-    expect(result).toMatch(/are lost: db \(Connection\), huge \(all variables together may take 32 MiB/);
+    expect(result).toMatch(
+      /are lost: db \(Connection\), huge \(all variables together may take 32 MiB.*axes \(Axes/,
+    );
     expect(printed(result)).toBe('1249975000 True');
     expect(await python('1')).toBe('1');
   });

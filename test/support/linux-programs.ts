@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { delimiter, join } from 'node:path';
-import { describe, it, vi } from 'vitest';
+import { describe, vi } from 'vitest';
 
 const works = (program, ...words) => spawnSync(program, words).status === 0;
 const HAS_PACKAGES = `import importlib.util as u; exit(not all(map(u.find_spec, ["pandas", "matplotlib", "openpyxl"])))`;
@@ -16,16 +16,13 @@ const missing = [
   !python && 'a python3 with pandas, matplotlib and openpyxl',
 ].filter(Boolean);
 
-/** Says which tests it skips, and why. In CI they fail instead. */
+/** Says which tests it skips, and why. In CI they run all the same, and fail. */
 export function describeLinux(name: string, tests: () => void) {
-  if (missing.length === 0) return describe(name, tests);
-  const problem = `"${name}" needs ${missing.join(' and ')}`;
-  if (process.env.CI)
-    return it(name, () => {
-      throw new Error(problem);
-    });
-  process.stderr.write(`Skipped: ${problem}.\n`);
-  return describe.skip(name, tests);
+  const isSkipped = missing.length > 0 && !process.env.CI;
+  if (isSkipped) process.stderr.write(`Skipped "${name}": it needs ${missing.join(' and ')}.\n`);
+  describe.skipIf(isSkipped)(`${name}`, () => {
+    tests();
+  });
 }
 
 /** Makes the local sandbox find that interpreter, or another. */

@@ -1,11 +1,6 @@
-"""Saves the variables after each call, for the Python that follows this one.
-
-A large table or array is a file of its own, named by its hash, so that it travels only when it has changed.
-Saved states name `load_part`, so its name and parameters are part of the format.
-"""
+"""Saves the variables after each call, for the Python that follows this one."""
 
 import contextlib
-import hashlib
 import io
 import json
 import os
@@ -15,72 +10,13 @@ import sys
 import time
 import warnings
 
-from repl_pickler import CodePickler
+import repl_parts
 from repl_state import Session
 
 FORMAT = 1
-PART_BYTES = 64 << 10
 SAVE_SECONDS = 15
 UNSAVABLE = "saving it failed or took too long"
 RESTARTED = "Python was restarted, with its saved variables. Settings inside modules, such as a random seed, are gone."
-
-parts_folder: str | None = None
-
-
-def load_part(name: str) -> object:
-    if not parts_folder:  # A save is being checked.
-        return None
-    with open(f"{parts_folder}/{name}", "rb") as file:
-        return pickle.load(file)
-
-
-def bulk_bytes(value: object) -> int:
-    """The least that a table or array takes, and 0 for anything else."""
-    kind = type(value)
-    if kind.__name__ not in ("DataFrame", "Series", "ndarray") or not kind.__module__.startswith(("pandas", "numpy")):
-        return 0
-    if kind.__name__ != "DataFrame":
-        return value.nbytes
-    # Measuring takes longer than saving a small one.
-    return int(value.memory_usage().sum()) if value.size * 8 >= PART_BYTES else 0
-
-
-class Room:
-    """Ends a dump at the limit, so that its cost does not grow with the variable."""
-
-    def __init__(self, size: int) -> None:
-        self.left = size
-
-    def dump(self, make_pickler, value: object) -> bytes:
-        room = self
-
-        class Buffer(io.BytesIO):
-            def write(self, data) -> int:
-                room.left -= memoryview(data).nbytes
-                if room.left < 0:
-                    raise MemoryError
-                return super().write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
-
-        buffer = Buffer()
-        make_pickler(buffer).dump(value)
-        return buffer.getvalue()
-
-
-class PartingPickler(CodePickler):
-    def __init__(self, file, room: Room, parts: dict[str, bytes]) -> None:
-        super().__init__(file)
-        self.room, self.parts = room, parts
-
-    def reducer_override(self, value: object):
-        size = bulk_bytes(value)
-        if size > self.room.left:
-            raise MemoryError
-        if size < PART_BYTES:
-            return super().reducer_override(value)
-        part = self.room.dump(CodePickler, value)
-        name = hashlib.sha256(part).hexdigest()[:32]
-        self.parts[name] = part
-        return load_part, (name,)
 
 
 def succeeds_in_fork(work, seconds: int) -> bool:
@@ -114,10 +50,9 @@ class LiveSession(Session):
         self.parts: dict[str, bytes] = {}
 
     def resume(self) -> dict:
-        global parts_folder
         if not os.path.exists(f"{self.folder}/header.json"):
             return {"note": None}
-        parts_folder, header = f"{self.folder}/parts", {}
+        repl_parts.folder, header = f"{self.folder}/parts", {}
         try:
             header = json.loads(self.stored("header.json"))
             if header["format"] > FORMAT:
@@ -172,9 +107,8 @@ class LiveSession(Session):
                 file.write(content)
 
     def dump(self, value: object) -> bytes:
-        global parts_folder
-        room, self.parts, parts_folder = Room(self.max_bytes), {}, None
-        pickled = room.dump(lambda file: PartingPickler(file, room, self.parts), value)
+        repl_parts.folder = None
+        pickled, self.parts = repl_parts.dump(value, self.max_bytes)
         # Some values are written without complaint and then cannot be read, which would cost all the others.
         if pickled != self.stored("variables.pickle"):
             pickle.loads(pickled)

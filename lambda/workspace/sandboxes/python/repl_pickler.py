@@ -109,6 +109,9 @@ def reduce_class(cls: type) -> tuple:
         name: value for name, value in vars(cls).items() if name != "_abc_impl" and not isinstance(value, made_by_python)
     }
     attributes["__qualname__"] = cls.__qualname__
+    # From Python 3.14, a function that holds the class's whole dictionary.
+    if attributes.pop("__annotate_func__", None):
+        attributes["__annotations__"] = cls.__annotations__
     if isinstance(cls, enum.EnumMeta):
         return reduce_enum(cls, attributes)
     body = {name: attributes.pop(name) for name in ("__module__", "__slots__", "__orig_bases__") if name in attributes}

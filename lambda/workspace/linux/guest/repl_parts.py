@@ -1,0 +1,84 @@
+"""Pickles a large table or array as a file of its own, named by its hash, which travels only when it has changed.
+
+Saved states name `load_part`, so this module's name, and its name and parameters, are part of the format.
+"""
+
+import hashlib
+import io
+import pickle
+import sys
+
+from repl_pickler import CodePickler
+
+PART_BYTES = 64 << 10
+
+# Where `load_part` reads. None while a save is being checked.
+folder: str | None = None
+# By id, for the fork that saves: it may dump a value several times, and then ends.
+dumped: dict[int, tuple[object, str, bytes]] = {}
+
+
+def load_part(name: str) -> object:
+    if not folder:
+        return None
+    with open(f"{folder}/{name}", "rb") as file:
+        return pickle.load(file)
+
+
+def dump(value: object, max_bytes: int) -> tuple[bytes, dict[str, bytes]]:
+    """Returns the pickle and its parts. Raises MemoryError if together they pass the limit."""
+    buffer = Bounded(max_bytes)
+    pickler = PartingPickler(buffer)
+    pickler.dump(value)
+    return buffer.getvalue(), pickler.parts
+
+
+class Bounded(io.BytesIO):
+    """Ends a dump at the limit, so that its cost does not grow with the variable."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+
+    def take(self, size: int) -> None:
+        self.room -= size
+        if self.room < 0:
+            raise MemoryError
+
+    def write(self, data) -> int:
+        self.take(memoryview(data).nbytes)
+        return super().write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
+
+
+class PartingPickler(CodePickler):
+    def __init__(self, buffer: Bounded) -> None:
+        super().__init__(buffer)
+        self.buffer, self.parts = buffer, {}
+        self.artist = getattr(sys.modules.get("matplotlib.artist"), "Artist", ())
+
+    def reducer_override(self, value: object):
+        if issubclass(type(value), self.artist):
+            raise TypeError("Each figure would slow every later call, and its file is kept.")
+        size = bulk_bytes(value)
+        if size > self.buffer.room:
+            raise MemoryError
+        if size < PART_BYTES:
+            return super().reducer_override(value)
+        if id(value) not in dumped:
+            part = Bounded(self.buffer.room)
+            CodePickler(part).dump(value)
+            dumped[id(value)] = value, hashlib.sha256(part.getbuffer()).hexdigest()[:32], part.getvalue()
+        _, name, content = dumped[id(value)]
+        self.buffer.take(len(content))
+        self.parts[name] = content
+        return load_part, (name,)
+
+
+def bulk_bytes(value: object) -> int:
+    """The least that a table or array takes, and 0 for anything else."""
+    kind = type(value)
+    if kind.__name__ not in ("DataFrame", "Series", "ndarray") or not kind.__module__.startswith(("pandas", "numpy")):
+        return 0
+    if kind.__name__ != "DataFrame":
+        return value.nbytes
+    # Measuring takes longer than saving a small one.
+    return int(value.memory_usage().sum()) if value.size * 8 >= PART_BYTES else 0
