@@ -1,4 +1,5 @@
 import { beforeErasure, type Runner } from '../workspace/client.ts';
+import { memoryBytes } from '../workspace/linux/limits.ts';
 import { type MicrovmSettings, microvmSettings } from '../workspace/linux/microvm/settings.ts';
 import type { Program } from '../workspace/protocol.ts';
 import { type LinuxSandbox, type SandboxParts, sandboxParts } from './sandbox-tool.ts';
@@ -58,6 +59,8 @@ export function linuxSandbox(...options: unknown[]): LinuxSandbox {
       'linuxSandbox() takes no options. Set packages, memory and network with the linuxSandbox prop of A2AServer.',
     );
   }
+  // A wrong setting fails at start-up, and not in a turn.
+  memoryBytes();
   const parts: SandboxParts = { runner, describe: (language) => describe(language, microvmSettings()) };
   const sandbox = { kind: 'linux' } as const;
   sandboxParts.set(sandbox, parts);

@@ -45,8 +45,11 @@ const MODULES_OF_NAMES = {
 
 /** Tree shaking cannot see an option, but code that sets one has its name, unless that code is outside the bundle. */
 export function codeOfUnusedOptions({ scripts }: AgentCode, hasOutsideCode: boolean): string[] {
-  const mayUse = (name: string): boolean =>
-    hasOutsideCode || [...scripts.values()].some((code) => code.includes(name));
+  // The first build imports every export of ours, used or not.
+  const bodies = [...scripts.values()].map((code) =>
+    code.replaceAll(/^import \{[^}]*\} from "a2a-shared:/gm, ''),
+  );
+  const mayUse = (name: string): boolean => hasOutsideCode || bodies.some((code) => code.includes(name));
   return Object.entries(MODULES_OF_NAMES).flatMap(([name, modules]) =>
     mayUse(name) ? [] : modules.map(packageModule),
   );

@@ -3,12 +3,14 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { TurnStopped } from '../../lambda/core/errors.ts';
+import { StoreUnavailable, TurnStopped } from '../../lambda/core/errors.ts';
 import { WorkspaceError } from '../../lambda/workspace/limits.ts';
 import type { Machines } from '../../lambda/workspace/linux/machines.ts';
 import { chooseMachines, runInLinux } from '../../lambda/workspace/linux/run-call.ts';
 import { describeEach, service } from './conversation.ts';
 
+/** As with a real death, it gets no chance to cancel its call. */
+const died = () => Promise.reject(new StoreUnavailable('died'));
 const never = new AbortController().signal;
 const script = (source) => ({ language: 'shell' as const, source, reset: false, timeoutSeconds: 60 });
 /** /tmp is not rolled back, so it counts the runs. The copy is too large to travel with the result. */
@@ -71,7 +73,7 @@ describeEach(['MicroVM'], (converse) => {
   });
 
   it.each(eachStep)('runs once when its instance dies after step $step, $name', async ({ step }) => {
-    const context = await withFault(step, async (send) => (await send(), Promise.reject(new Error('died'))));
+    const context = await withFault(step, async (send) => (await send(), died()));
     expect(context.outcome.message).toBe('died');
     expect(await (await instance(context))('call', COUNTED)).toMatchObject({ output: 'once\n', exitCode: 0 });
     await expectOneRun(context);
@@ -127,10 +129,17 @@ describeEach(['MicroVM'], (converse) => {
   );
 
   it('finishes a call whose instance died before it runs the next', async () => {
-    const context = await withFault(STEPS.indexOf('run'), () => Promise.reject(new Error('died')));
+    const context = await withFault(STEPS.indexOf('run'), () => died());
     expect(await context.bash('cat log')).toBe('once');
     expect(await (await instance(context))('call', COUNTED)).toMatchObject({ output: 'once\n' });
     await expectOneRun(context);
+  });
+
+  it('never runs a call later of which the model was told that it failed', async () => {
+    const { outcome, bash } = await withFault(STEPS.indexOf('prepare'), () =>
+      Promise.reject(new Error('odd')),
+    );
+    expect([outcome.message, await bash('ls . /tmp')]).toEqual(['odd', '.:\ninput\n\n/tmp:']);
   });
 
   it('sends a file again that changes on its way', async () => {

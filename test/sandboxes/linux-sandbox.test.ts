@@ -28,6 +28,11 @@ describe('the tools', () => {
     );
   });
 
+  it.each(['2GB', '0', '-1'])('refuse a memory limit of %s at start-up', (setting) => {
+    vi.stubEnv('A2A_SANDBOX_MEMORY_MIB', setting);
+    expect(() => linuxSandbox()).toThrow(`A2A_SANDBOX_MEMORY_MIB is "${setting}", but must be a number`);
+  });
+
   it('say where options go, and what a sandbox is', () => {
     expect(() => (linuxSandbox as any)({ packages: ['scipy'] })).toThrow(
       'the linuxSandbox prop of A2AServer',

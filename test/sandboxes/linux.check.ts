@@ -33,7 +33,7 @@ same, axes = {"table": table}, table.head().plot()`);
     expect(await bash('ls /tmp')).toMatch(/^\[This is a new sandbox.*\/tmp.*gone.\]$/);
     const result = await python('print(table.n.sum(), same["table"] is table)');
     expect(result).toMatch(
-      /are lost: db \(Connection\), huge \(all variables together may take 32 MiB.*axes \(Axes/,
+      /are lost: axes \(Axes\w*\), db \(Connection\), huge \(all variables together may take 32 MiB/,
     );
     expect(printed(result)).toBe('1249975000 True');
     expect(await python('1')).toBe('1');

@@ -31,25 +31,20 @@ export async function endSandbox(machines: Machines, ask: Ask): Promise<void> {
 /** Runs calls in each context's Linux sandbox: `workspace.run(id, program, signal, runInLinux(machines))`. */
 export function runInLinux(machines: Machines): Runner {
   return async (ask, request, signal) => {
-    const { callKey } = request;
     const seen: Seen = { tickets: new Set() };
     try {
       return await untilClosed({ ask, machines, signal }, request, seen);
     } catch (error) {
-      // The erasure may have come before this one was recorded.
-      if (error instanceof WorkspaceError && error.message === ERASED && seen.machine)
-        await machines.end(seen.machine);
-      if (!signal.aborted) throw error;
-      // A turn that will resume asks again, and gets the result.
-      if (!willResume(signal.reason)) {
-        const briefly = AbortSignal.timeout(CANCEL_MS);
-        await Promise.allSettled([
-          ask('cancel', { callKey }, briefly).then(() =>
-            closeIfOpen({ ask, machines, signal: briefly }, request, seen),
-          ),
-        ]);
+      const cause: unknown = signal.aborted ? signal.reason : error;
+      if (error instanceof WorkspaceError && error.message === ERASED) {
+        // The erasure may have come before this one was recorded.
+        if (seen.machine) await machines.end(seen.machine);
+      } else if (!willResume(cause)) {
+        // Nobody will ask for its result, and the context's next call would finish it.
+        const briefly = { ask, machines, signal: AbortSignal.timeout(CANCEL_MS) };
+        await Promise.allSettled([cancel(briefly, request, seen)]);
       }
-      throw signal.reason;
+      throw cause;
     }
   };
 }
@@ -108,7 +103,8 @@ async function untilClosed(surroundings: Surroundings, request: RunRequest, seen
 }
 
 /** What this leaves undone, the context's next call does. */
-async function closeIfOpen(surroundings: Surroundings, request: RunRequest, seen: Seen): Promise<void> {
+async function cancel(surroundings: Surroundings, request: RunRequest, seen: Seen): Promise<void> {
+  await surroundings.ask('cancel', { callKey: request.callKey }, surroundings.signal);
   const view = await lookUp(surroundings, request, seen);
   if ('call' in view && view.call.callKey === request.callKey)
     await new CallDriver(surroundings, view, request.program).drive(true);

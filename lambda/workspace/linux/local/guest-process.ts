@@ -28,9 +28,9 @@ export class GuestProcess {
     return guest;
   }
 
-  private constructor({ command: [program, ...words], environment, advice, folder }: Launch) {
+  private constructor({ command: [program, ...words], environment, advice, cwd = '/', folder }: Launch) {
     // Detached, so that Ctrl-C lets the server finish its calls. The guest ends when its input does.
-    const child = spawn(program!, words, { env: environment, cwd: folder ?? '/', detached: true });
+    const child = spawn(program!, words, { env: environment, cwd, detached: true });
     this.#child = child;
     let [complaint, lineBytes] = ['', 0];
     const complain = (text: string): void => void (complaint = (complaint + text).slice(-500));

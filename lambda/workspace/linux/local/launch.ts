@@ -16,6 +16,7 @@ export interface Launch {
   environment: Record<string, string>;
   /** Said when it does not start. */
   advice: string;
-  /** Where it runs, and what is removed when it ends. */
+  cwd?: string;
+  /** Removed when it ends. */
   folder?: string;
 }

@@ -26,7 +26,7 @@ export async function inSeatbelt(
     network: { allowedDomains: [], deniedDomains: [] },
     filesystem: {
       denyRead: [...PRIVATE_PLACES, temporary, ...hidden],
-      allowRead: [...python.readable, ...GUEST_FOLDERS.map((name) => join(kit, name)), folder],
+      allowRead: [...python.readable, ...GUEST_FOLDERS.map((name) => join(kit, name)), ...own],
       allowWrite: own,
       // The library opens this one to every sandbox.
       denyWrite: ['/tmp/claude', '/private/tmp/claude'],
@@ -39,6 +39,7 @@ export async function inSeatbelt(
     command: [process.execPath, program, '--settings', settingsFile, '--', ...guest],
     environment: { ...python.environment, HOME: folder },
     advice: `${PACKAGE} could not confine the Linux sandbox, which runs no code without that.`,
+    cwd: join(folder, 'tmp'),
     folder,
   };
 }
