@@ -23,12 +23,6 @@ export interface OpenCall {
   isStarted: boolean;
 }
 
-/** The last call whose changes were committed, with the version that each of its files got. */
-export interface KeptCall {
-  serial: number;
-  versions: [path: string, version: string][];
-}
-
 /** What the sender believes. A change is made only while it is true. */
 export interface Standing {
   ledgerId: string;
@@ -43,6 +37,8 @@ export interface Entry {
   size?: number;
   executable?: boolean;
   version?: string;
+  /** It is as the last committed call left it. */
+  isKept?: boolean;
 }
 
 export interface Range {
@@ -66,7 +62,8 @@ export interface CallToDrive {
   call: Omit<OpenCall, 'program'> & { program?: Program };
   isCanceled: boolean;
   entries: Entry[];
-  kept?: KeptCall;
+  /** Of the last call whose changes were committed. */
+  keptSerial?: number;
   quotaBytes: number;
 }
 
@@ -91,7 +88,7 @@ export interface LinuxOperations {
   readRanges: [{ ranges: Range[] }, string[] | 'stale'];
   stagePieces: [{ stageId: string; isFirst: boolean; pieces: Piece[] }, 'staged' | 'stale'];
   closeCall: [
-    { standing: Standing; result: RunResult; changes?: CallChanges; replacement?: Machine },
+    { standing: Standing; result: RunResult; changes?: CallChanges; hasNoMachine?: boolean },
     RunResult | 'stale' | 'busy',
   ];
   machine: [object, Machine | null];

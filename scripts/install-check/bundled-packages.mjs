@@ -62,4 +62,5 @@ export function assertAssetsWork(elsewhere, project) {
   renameSync(workspace, moved);
   runProgram(project, 'workspace-function.mjs', moved);
   runProgram(project, 'endpoints-function.mjs', join(elsewhere, 'endpoints.out'));
+  runProgram(project, 'sandbox-image.cjs');
 }

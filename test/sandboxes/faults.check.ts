@@ -1,6 +1,6 @@
 // The protocol between a driver, the workspace and a MicroVM, with a fault at every step.
 import { randomBytes } from 'node:crypto';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { StoreUnavailable, TurnStopped } from '../../lambda/core/errors.ts';
@@ -215,6 +215,50 @@ describeEach(['MicroVM'], (converse) => {
       expect(await python('print(word)')).toMatch(/^\[This is a new sandbox[^]*\]\nkept$/);
     },
   );
+
+  it('replaces a VM whose guest cannot stop a call', async () => {
+    const { bash } = converse();
+    await bash('WORD=kept');
+    const [cancel, old] = [new AbortController(), service.fake!.vms.at(-1)!];
+    const stuck = bash('rm /state/shell.json; mkfifo /state/shell.json', { signal: cancel.signal });
+    await expect
+      .poll(() => lstatSync(old.machine.pathOf('/state/shell.json'), { throwIfNoEntry: false })?.isFIFO())
+      .toBe(true);
+    cancel.abort(new TurnStopped('canceled'));
+    await stuck;
+    expect(await bash('echo $WORD')).toMatch(/kept$/);
+  });
+
+  it('asks AWS nothing about a VM whose eight hours are over, and starts none in order to erase', async () => {
+    const { bash, workspace, root } = converse();
+    await bash('true');
+    const [path, old] = [join(root, 'one/.a2a/linux/ledger.json'), service.fake!.vms.at(-1)!];
+    writeFileSync(path, readFileSync(path, 'utf8').replace(/"endsAt":\d+/, '"endsAt":1'));
+    await old.crash();
+    const before = service.fake!.calls.length;
+    service.fake!.refuseNext('RunMicrovm', 'ResourceNotFoundException');
+    expect(await bash('true')).toContain('its image is gone');
+    await workspace.erase();
+    expect(service.fake!.calls.slice(before).map(({ action }) => action)).toEqual(['lambda:RunMicrovm']);
+  });
+
+  it('fits each request and reply in a Lambda payload, with the most files at the longest paths', async () => {
+    const context = converse();
+    let most = 0;
+    const direct = async (request) => {
+      const reply = await context.direct(request);
+      most = Math.max(most, ...[request, reply].map((each) => Buffer.byteLength(JSON.stringify(each))));
+      return reply;
+    };
+    const run = await instance({ direct });
+    const folder = `${'"'.repeat(200)}/${'a'.repeat(250)}`;
+    const made = await run(
+      'make',
+      script(`mkdir -p '${folder}'; cd '${folder}'; seq -f '%050.0f' 4980 | xargs touch`),
+    );
+    expect([made.stopped, (await run('count', script('ls | wc -l'))).output]).toEqual([undefined, '4980\n']);
+    expect(most).toBeLessThan(6 * 1024 * 1024);
+  });
 
   it('says that nothing ran when no VM can be started, and works once one can', async () => {
     const { bash } = converse();

@@ -86,7 +86,13 @@ same, axes = {"table": table}, table.head().plot()`);
       '<2 3v>\n[]\nbash: line 2: nope: command not found\n[Exit code 127.]',
     );
     await bash('set -e; EARLY=1; false; EARLY=2');
-    expect(await bash('echo $EARLY; exec true')).toBe('1');
+    expect(await bash('echo $EARLY; exec true')).toMatch(
+      /^1\n\[This call's variables and directory were not kept/,
+    );
+    await bash(
+      'shopt -s extglob\ndigits() { case $1 in +([0-9])) echo digits;; esac; }; last() { echo last; }',
+    );
+    expect(await bash('digits 12; last')).toBe('digits\nlast');
   });
 
   it.each([
@@ -111,7 +117,7 @@ same, axes = {"table": table}, table.head().plot()`);
     ["one call's changes", 'truncate -s 50M 1 2 3 4', /may write at most 192 MiB/],
     ['the number of files', 'seq 5100 | xargs touch', /at most 5000 files/],
     ['the length of a path', 'mkdir -p $(printf "d/%.0s" $(seq 1500))', /longer than 512 bytes/],
-    ['a name that is not text', `touch $'\\xff'`, /surrogate/],
+    ['a name that is not text', `touch $'\\xff'`, /b'\/work\/\\xff' is not UTF-8/],
     ['its variables', 'BIG=$(head -c 2000000 /dev/zero | tr "\\0" x)', /more than 1 MiB/],
   ])('stops a call at the limit on %s, and leaves nothing of it', async (_, command, message) => {
     vi.stubEnv('A2A_SANDBOX_MEMORY_MIB', message.source.includes('128') ? '128' : undefined);
@@ -163,7 +169,7 @@ thread = threading.Thread(target=write); thread.start()`);
     const { python, bash } = converse();
     await python('word = "kept"');
     await bash(
-      'kill -9 $(grep -l python /proc/*/comm | cut -d/ -f3 | grep -vx -e 1 -e $PPID); rm -rf /tmp/* /tmp/.bin',
+      'kill -9 $(grep -l python /proc/*/comm | cut -d/ -f3 | grep -vx -e 1 -e $PPID); rm -rf /tmp/* /tmp/.sandbox',
     );
     expect(
       printed(
@@ -209,6 +215,62 @@ thread = threading.Thread(target=write); thread.start()`);
       expect(await call('1')).toMatch(/format 2, from a newer a2a-cdk/);
       expect(await call('', { reset: true })).toBe('[No output.]');
     }
+  });
+
+  it('keeps a file that comes back where a folder had replaced it', async () => {
+    const { bash, text } = converse();
+    for (const command of ['echo a > x', 'rm x; mkdir x', 'rmdir x; echo a > x']) await bash(command);
+    expect(await text('x')).toBe('a\n');
+  });
+
+  it('does not let Python write to a file that was rolled back under it', async () => {
+    const { python, bash } = converse();
+    await python('out = open("rows", "w"); out.write("1")');
+    await bash('echo 2 >> rows; sleep 600', { timeoutSeconds: 1 });
+    expect(await python('out.write("3")')).toMatch(/Python was restarted.*lost: out [^]*NameError/);
+  });
+
+  it("restores a large table of the session's own objects with their class", async () => {
+    const { python, lose } = converse();
+    await python(
+      'import enum, pandas\nclass Color(enum.Enum): RED = 1\ntable = pandas.DataFrame({"color": [Color.RED] * 20_000})',
+    );
+    await lose();
+    expect(printed(await python('print((table.color == Color.RED).sum())'))).toBe('20000');
+  });
+
+  it("saves without doubling the memory or running a value's `__del__`", async () => {
+    vi.stubEnv('A2A_SANDBOX_MEMORY_MIB', '512');
+    onTestFinished(() => void vi.stubEnv('A2A_SANDBOX_MEMORY_MIB', undefined));
+    const { python, files } = converse();
+    const code = `
+import numpy, os
+class Owner:
+    def __del__(self): os.remove("owned")
+open("owned", "w").close(); owner = Owner()
+for n in range(16): globals()[f"array{n}"] = numpy.random.rand(2_500_000)`;
+    expect([await python(code), await files()]).toEqual(['[No output.]', ['owned']]);
+  });
+
+  it('runs what a notebook would, call after call', async () => {
+    const { python, bash } = converse();
+    const wrap =
+      'import io, sys; sys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8"); print("東")';
+    expect([await python(wrap), await python(wrap), await python('sys.stdout = io.StringIO()')]).toEqual([
+      '東',
+      '東',
+      '[No output.]',
+    ]);
+    expect(
+      await python(
+        'import multiprocessing\ndef square(n): return n * n\nwith multiprocessing.Pool(2) as pool: display(pool.map(square, [2, 3]))',
+      ),
+    ).toBe('[4, 9]');
+    expect(
+      await python('import pandas; pandas.DataFrame({f"column{n}": [n] for n in range(20)})'),
+    ).not.toContain('...');
+    await bash(`kill ${await python('import os; os.getpid()')}`);
+    expect(printed(await python('square(4)'))).toBe('16');
   });
 
   it('says which packages there are', async () => {

@@ -1,12 +1,21 @@
 // The sandbox on this machine: which Python it runs, what it sees, and how long it lives.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { MAX_LOCAL_SANDBOXES } from '../../lambda/workspace/linux/local/local-machines.ts';
 import { localWorkspaces } from '../../lambda/workspace/local.ts';
+import { folderInCheckout } from '../docs/markdown.ts';
 import { describeLinux, putFirstOnPath, python as systemPython } from '../support/linux-programs.ts';
 import { temporaryRoot } from '../workspace/temporary-root.ts';
 import { conversation, printed } from './conversation.ts';
@@ -55,6 +64,14 @@ describeLinux('the local Linux sandbox', () => {
     expect(await bash(`cat '${project}/.env'; touch '${project}/lib/a'`)).toMatch(
       /No such file.*\n.*Read-only/,
     );
+  });
+
+  it('runs a virtual environment in this project, wherever the project lies', async () => {
+    const folder = folderInCheckout();
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    makeEnvironment(folder);
+    const command = `python3 -c 'import own_package, socket; print(own_package.word, socket.gethostbyname("localhost"))'; whoami`;
+    expect(await conversation().bash(command)).toBe('installed 127.0.0.1\nsandbox');
   });
 
   it('hides a data folder that lies among the libraries', async () => {

@@ -7,7 +7,7 @@ import type { Amendment, CallToDrive, Machine, Standing } from '../linux-protoco
 import { type Ask, type InputOf, type Program, type RunResult, WORK_MOUNT } from '../protocol.ts';
 import { type Ended, type Guest, guestClient, Overtaken } from './guest-client.ts';
 import { diskBytesFor, guestLimits, HOUSEKEEPING_SECONDS } from './limits.ts';
-import { type Machines, SandboxLost, SandboxRefused } from './machines.ts';
+import { type Machines, SandboxLost, SandboxRefused, StartThrottled } from './machines.ts';
 import { fetchChanges, problemWith, sendFiles } from './transfer.ts';
 
 const LOST =
@@ -45,7 +45,8 @@ export class CallDriver {
       await this.#prepare();
       return await this.#keep(await this.#run());
     } catch (error) {
-      if (error instanceof SandboxRefused && !this.#standing.isStarted) return this.#stop(error.message);
+      if (error instanceof SandboxRefused)
+        return this.#stop(error.message, !(error instanceof StartThrottled));
       if (!(error instanceof SandboxLost)) throw error;
       log.info('A Linux sandbox is replaced.', {
         reason: error.message,
@@ -53,29 +54,33 @@ export class CallDriver {
       });
       // In this order, so that a context never has two.
       await this.#with.machines.end(this.#view.machine);
-      const replacement = newMachine(this.#with.machines);
-      if (this.#standing.isStarted) return this.#stop(LOST, replacement);
-      if (!mayReplace)
-        return this.#stop(`No sandbox would work, so nothing ran. ${error.message}`, replacement);
-      await this.#amend({ replacement });
+      if (this.#standing.isStarted) return this.#stop(LOST, true);
+      if (!mayReplace) return this.#stop(`No sandbox would work, so nothing ran (${error.message}).`, true);
+      await this.#amend({ replacement: newMachine(this.#with.machines) });
       throw new Overtaken();
     }
   }
 
   async #findMachine(): Promise<void> {
-    const { machines, signal } = this.#with;
+    const { ask, machines, signal } = this.#with;
     const { machine } = this.#view;
-    if (!machines.suits(machine)) throw new SandboxLost('It was started with other settings.');
+    if (!machines.suits(machine))
+      throw new SandboxLost('Another process started it, or its settings are old.');
     if (!machine.address) {
       machine.address = await machines.start(machine, diskBytesFor(this.#view.quotaBytes), signal);
-      await this.#amend({ address: machine.address });
+      await this.#amend({ address: machine.address }).catch(async (error: unknown) => {
+        // A rival has given this one up, perhaps before it existed.
+        if (error instanceof Overtaken && (await ask('machine', {}, signal))?.ticket !== machine.ticket)
+          await machines.end(machine);
+        throw error;
+      });
     }
     if (this.#deadline() > (machine.address?.endsAt ?? Infinity)) throw new SandboxLost('Its time is up.');
   }
 
   async #prepare(): Promise<void> {
-    const { entries, kept } = this.#view;
-    const needs = new Set((await this.#guest('prepare', { entries, kept })).needs);
+    const { entries, keptSerial } = this.#view;
+    const needs = new Set((await this.#guest('prepare', { entries, keptSerial })).needs);
     const files = entries.filter(({ path }) => needs.has(path));
     await sendFiles(this.#with.ask, this.#guest, files, this.#with.signal);
   }
@@ -107,8 +112,8 @@ export class CallDriver {
     return this.#stop(CANCELED);
   }
 
-  #stop(stopped: string, replacement?: Machine): Promise<RunResult> {
-    return this.#close({ result: { output: '', cwd: WORK_MOUNT, stopped }, replacement });
+  #stop(stopped: string, hasNoMachine?: boolean): Promise<RunResult> {
+    return this.#close({ result: { output: '', cwd: WORK_MOUNT, stopped }, hasNoMachine });
   }
 
   async #close(closing: Omit<InputOf<'closeCall'>, 'standing'>): Promise<RunResult> {

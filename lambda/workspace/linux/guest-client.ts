@@ -1,7 +1,7 @@
 // Speaks to the guest program about one call. Untrusted code shares its machine, so each reply is checked.
 import * as z from 'zod/mini';
 import { MAX_ENTRIES, MAX_OUTPUT_CHARACTERS } from '../limits.ts';
-import type { Entry, KeptCall, Machine, Range, Standing } from '../linux-protocol.ts';
+import type { Entry, Machine, Range, Standing } from '../linux-protocol.ts';
 import type { Program } from '../protocol.ts';
 import { type Machines, SandboxLost } from './machines.ts';
 
@@ -43,7 +43,7 @@ const REPLIES = {
 
 interface Requests {
   /** Says what the workspace holds, and learns which files the guest lacks. */
-  prepare: { entries: Entry[]; kept?: KeptCall };
+  prepare: { entries: Entry[]; keptSerial?: number };
   put: { pieces: (Range & { base64: string })[] };
   /** Starts the code unless it has started, and waits a few seconds for its end. */
   run: { program: Program; limits: Record<string, number> };

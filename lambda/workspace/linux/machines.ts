@@ -11,6 +11,9 @@ export class SandboxRefused extends Error {
   override readonly name = 'SandboxRefused';
 }
 
+/** The one refusal that does not mean that there is no such sandbox. */
+export class StartThrottled extends SandboxRefused {}
+
 /** Each method is safe to repeat. An outage is a `StoreUnavailable`, so that the turn is tried again. */
 export interface Machines {
   /** How a new one is started. */

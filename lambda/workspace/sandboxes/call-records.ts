@@ -52,6 +52,8 @@ export function underLock<Result>(
 }
 
 export async function recordedResult(folder: ContextFolder, callKey: string): Promise<RunResult | undefined> {
+  // NFS may remember that the record was missing, and another instance may have made it since.
+  await freshStats(folder.privatePath('calls'));
   return (await readRecord(join(folder.root, recordOf(callKey)), RUN_FORMAT))?.result;
 }
 

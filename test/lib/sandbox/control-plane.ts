@@ -32,6 +32,7 @@ export async function startControlPlane() {
     failingAnswers: 0,
     /** Whether a VM stays TERMINATING. */
     isStuck: false,
+    isUpdating: false,
     /** Sees each call first, and may refuse it. */
     before: (_operation: Operation, ..._path: string[]): Refusal | undefined => undefined,
     addVm(changes = {}) {
@@ -77,6 +78,9 @@ export async function startControlPlane() {
     DeleteMicrovmImageVersion(_, arn, number) {
       const version = plane.versions.find(({ imageVersion }) => imageVersion === number);
       if (!version || arn !== IMAGE) return 'ResourceNotFound';
+      // A deletion leaves the image UPDATING for a while: here, until one more has been asked for.
+      plane.isUpdating = !plane.isUpdating;
+      if (!plane.isUpdating) return 'Conflict';
       version.state = 'DELETING';
       return {};
     },

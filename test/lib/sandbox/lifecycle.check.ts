@@ -121,7 +121,7 @@ describe('pruning', () => {
   });
 
   it('fails no deployment', async () => {
-    plane.before = (_, __, version) => (version === '8.0' ? 'Conflict' : undefined);
+    plane.before = (_, __, version) => (version === '8.0' ? 'Validation' : undefined);
     expect((await update(of('11.0'), of('12.0'))).Status).toBe('SUCCESS');
     expect(kept()).toEqual(['8.0', '11.0', '12.0']);
     plane.before = () => 'AccessDenied';

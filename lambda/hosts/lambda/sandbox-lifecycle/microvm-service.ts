@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   DeleteMicrovmImageVersionCommand,
   LambdaMicrovmsClient,
@@ -12,6 +13,8 @@ import {
 
 /** The default page holds few, and a listing includes the VMs that have ended. */
 const PAGE = { maxResults: 50 };
+/** The image is busy for some seconds after each deletion. The pauses add up to 15. */
+const DELETE_TRIES = 6;
 
 /** The calls of one request from CloudFormation, which all stop at its deadline. */
 export class MicrovmService {
@@ -41,10 +44,16 @@ export class MicrovmService {
   }
 
   async deleteVersion(imageIdentifier: string, imageVersion: string | undefined): Promise<void> {
-    await this.client.send(
-      new DeleteMicrovmImageVersionCommand({ imageIdentifier, imageVersion }),
-      this.options,
-    );
+    const command = new DeleteMicrovmImageVersionCommand({ imageIdentifier, imageVersion });
+    for (let tries = 1; ; tries++) {
+      try {
+        await this.client.send(command, this.options);
+        return;
+      } catch (error) {
+        if ((error as Error).name !== 'ConflictException' || tries === DELETE_TRIES) throw error;
+        await sleep(250 * 2 ** tries, undefined, { signal: this.deadline });
+      }
+    }
   }
 
   /** An image that is gone has none. */

@@ -14,10 +14,11 @@ from watch import Stopped, Watch
 FORMAT = 1
 # Lambda suspends a VM that is silent, so a long call is asked for again and again.
 WAIT_SECONDS = 10
+STOP_SECONDS = 20
 # Changes up to this size travel with the result.
 INLINE_BYTES = 256 << 10
 NEW_SANDBOX = (
-    "This is a new sandbox, since the last one has ended. Files under /work and saved variables are back. "
+    "This is a new sandbox, since the last one has ended. Files under /work were kept. "
     "Files in /tmp and running processes are gone."
 )
 
@@ -28,6 +29,11 @@ class Call:
         self.language: str | None = None
         self.canceled, self.ended = threading.Event(), threading.Event()
         self.reply = {"status": "running"}
+
+    def cancel(self) -> None:
+        self.canceled.set()
+        if self.language and not self.ended.wait(STOP_SECONDS):
+            raise TimeoutError("A call would not stop.")
 
 
 class Calls:
@@ -65,19 +71,17 @@ class Calls:
         if request["serial"] > self.call.serial:
             if request["isStarted"]:
                 raise LookupError("This sandbox has not seen the call.")
-            if self.call.language:
-                self.call.canceled.set()
-                self.call.ended.wait()
+            self.call.cancel()
             self.call = Call(request["serial"])
         return self.call if request["serial"] == self.call.serial else None
 
     def prepare(self, call: Call, request: dict) -> dict:
         if call.language:
             return {"status": "prepared", "needs": []}
-        last, kept, self.unsettled = self.unsettled, request.get("kept"), None
+        last, kept, self.unsettled = self.unsettled, request.get("keptSerial"), None
         self.is_successor = bool(kept) and not self.has_run
-        if last and kept and kept["serial"] == last.serial:
-            self.mirror.adopt(dict(kept["versions"]))
+        if last and kept == last.serial:
+            self.mirror.adopt(request["entries"])
         elif last and last.language == "python":
             self.python.end()
         return {"status": "prepared", "needs": self.mirror.update(request["entries"])}
@@ -101,9 +105,7 @@ class Calls:
         return {"status": "read", "contents": contents}
 
     def stop(self, call: Call, request: dict) -> dict:
-        call.canceled.set()
-        if call.language:
-            call.ended.wait()
+        call.cancel()
         return {"status": "done"}
 
     def perform(self, call: Call, program: dict, limits: dict) -> None:
@@ -124,9 +126,13 @@ class Calls:
             call.ended.set()
 
     def execute(self, call: Call, program: dict, watch: Watch) -> tuple[dict, dict]:
-        if any(path.startswith("state/python") for path in self.mirror.replaced):
+        # Python would go on with other variables than those saved, or write to a file that nobody can read.
+        received = {self.mirror.root + path for path in self.mirror.received}
+        has_old_file = received and not received.isdisjoint(processes.removed_open_files())
+        if has_old_file or any(path.startswith("state/python") for path in self.mirror.replaced):
             self.python.end()
         self.mirror.replaced.clear()
+        self.mirror.received.clear()
         self.place.furnish()
         self.mirror.let_clock_tick()
         if call.language == "python":

@@ -50,12 +50,16 @@ class Mirror:
         self.arriving: dict[str, Arriving] = {}
         # The paths that an update gave other content, or removed.
         self.replaced: set[str] = set()
+        # The paths that it gave a new file, whatever the content.
+        self.received: set[str] = set()
         self.mapped: set[str] = set()
         self.noted_at = 0.0
 
-    def adopt(self, versions: dict[str, str]) -> None:
-        for path in versions.keys() & self.files.keys():
-            self.files[path].version = versions[path]
+    def adopt(self, entries: list[dict]) -> None:
+        """Learns the versions that the workspace gave the last call's files, so that they are not sent back."""
+        for entry in entries:
+            if entry.get("isKept") and entry["path"] in self.files:
+                self.files[entry["path"]].version = entry["version"]
 
     def update(self, entries: list[dict]) -> list[str]:
         """Makes the folders match the workspace's listing, and returns the files whose content must be sent."""
@@ -76,7 +80,7 @@ class Mirror:
             os.makedirs(self.root + path, exist_ok=True)
         for path in wanted.keys() - intact - self.arriving.keys():
             self.arriving[path] = Arriving(wanted[path], self.files.get(path))
-        self.files = {path: known for path, known in self.files.items() if path in intact}
+        self.files = {path: known for path, known in self.files.items() if path in intact and path in wanted}
         return sorted(self.arriving)
 
     def receive(self, piece: dict) -> None:
@@ -96,6 +100,7 @@ class Mirror:
             known.version = file.entry["version"]
             if not file.earlier or file.earlier.content != known.content:
                 self.replaced.add(path)
+            self.received.add(path)
             del self.arriving[path]
 
     def let_clock_tick(self) -> None:
@@ -111,7 +116,11 @@ class Mirror:
             if len(seen) + len(dropped) > limits["entries"]:
                 raise Stopped(f"The workspace is full: it holds at most {limits['entries']} files and folders.")
             if len(os.fsencode(path)) > limits["pathBytes"]:
-                raise Stopped(f"The path {ascii(path[:200])}... is longer than {limits['pathBytes']} bytes.")
+                raise Stopped(f"The path {ascii('/' + path[:200])}... is longer than {limits['pathBytes']} bytes.")
+            if os.fsencode(path).decode(errors="replace") != path:
+                raise Stopped(
+                    f"The name {os.fsencode('/' + path)!r} is not UTF-8, so it cannot be kept. Rename it in the call that makes it."
+                )
             if stat.S_ISDIR(stats.st_mode):
                 if path not in self.folders:
                     written.append({"path": path})

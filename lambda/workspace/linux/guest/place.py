@@ -10,13 +10,15 @@ class Place:
     def __init__(self, root: str) -> None:
         self.root = os.path.realpath(root)
         self.work, self.state, self.tmp = (os.path.join(self.root, name) for name in ("work", "state", "tmp"))
-        self.programs = f"{self.tmp}/.bin"
+        self.furniture = f"{self.tmp}/.sandbox"
         self.environment = {
             "LANG": "C.UTF-8",
             "MPLCONFIGDIR": f"{self.tmp}/.matplotlib",
             "PYTHONUSERBASE": f"{self.tmp}/.local",
+            **dict.fromkeys(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"], "sandbox"),
+            "EMAIL": "sandbox@localhost",
             **os.environ,
-            "PATH": f"{self.programs}:{os.environ.get('PATH', os.defpath)}",
+            "PATH": f"{self.furniture}:{os.environ.get('PATH', os.defpath)}",
             "HOME": self.work,
             "USER": "sandbox",
             "TMPDIR": self.tmp,
@@ -27,19 +29,31 @@ class Place:
             "PYTHONUNBUFFERED": "1",
             "PYTHONIOENCODING": "utf-8:backslashreplace",
             "MPLBACKEND": "Agg",
+            # pandas leaves out the columns that would not fit.
+            "COLUMNS": "240",
             # Each starts a thread for every core, and threads count as processes.
             **dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], str(min(4, os.cpu_count() or 1))),
         }
 
     def furnish(self) -> None:
-        """Gives the shell our interpreter. A link would leave a virtual environment behind."""
-        if os.path.exists(f"{self.programs}/python3"):
+        """Gives the shell our interpreter, and bubblewrap the files that its /etc links to."""
+        # A link to the interpreter would leave a virtual environment behind.
+        python = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'
+        files = {
+            "python": python,
+            "python3": python,
+            "passwd": f"sandbox:x:{os.geteuid()}:{os.getegid()}::/work:/bin/bash\n",
+            "group": f"sandbox:x:{os.getegid()}:\n",
+            "hosts": "127.0.0.1 localhost sandbox\n",
+        }
+        if all(os.path.exists(f"{self.furniture}/{name}") for name in files):
             return
-        remove([self.programs])
-        os.mkdir(self.programs)
-        for name in ("python", "python3"):
-            with open(f"{self.programs}/{name}", "w", opener=lambda path, flags: os.open(path, flags, 0o755)) as file:
-                file.write(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        remove([self.furniture])
+        os.mkdir(self.furniture)
+        for name, text in files.items():
+            with open(f"{self.furniture}/{name}", "w") as file:
+                file.write(text)
+                os.fchmod(file.fileno(), 0o755 if text == python else 0o644)
 
     def empty_scratch(self) -> None:
         for folder in self.scratch():

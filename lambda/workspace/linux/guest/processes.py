@@ -110,6 +110,14 @@ def mapped_files() -> set[str]:
     return paths
 
 
+def removed_open_files() -> set[str]:
+    paths = set()
+    for process in living():
+        with contextlib.suppress(OSError):
+            paths.update(os.readlink(entry) for entry in list(os.scandir(f"/proc/{process.id}/fd")))
+    return {path.removesuffix(" (deleted)") for path in paths if path.endswith(" (deleted)")}
+
+
 def signal_group(group: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)

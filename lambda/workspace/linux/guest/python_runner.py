@@ -29,14 +29,19 @@ class PythonRunner:
 
     def run(self, program: dict, serial: int, watch: Watch) -> tuple[int, str]:
         if program["reset"]:
+            self.end()
             remove([self.state])
-        if program["reset"] or not self.kernel or self.kernel.poll() is not None:
+        watch.allow(HOUSEKEEPING_SECONDS, "Restoring the variables took too long. Set reset to start afresh.")
+        restore, restored = {"step": "restore", "maxBytes": watch.limits["pythonStateBytes"]}, None
+        if self.kernel:
+            processes.signal_group(self.group, signal.SIGCONT)
+            # A shell call may have ended it.
+            with contextlib.suppress(Stopped):
+                restored = self.ask(restore, watch)
+        if not restored:
             self.end()
             self.start()
-        processes.signal_group(self.group, signal.SIGCONT)
-
-        watch.allow(HOUSEKEEPING_SECONDS, "Restoring the variables took too long. Set reset to start afresh.")
-        restored = self.ask({"step": "restore", "maxBytes": watch.limits["pythonStateBytes"]}, watch)
+            restored = self.ask(restore, watch)
         if "stopped" in restored:
             raise Stopped(restored["stopped"])
         if restored["note"]:

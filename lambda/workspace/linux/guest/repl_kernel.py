@@ -1,5 +1,6 @@
 """The Python process that runs a context's code. It takes one step for each line on its control socket."""
 
+import builtins
 import contextlib
 import importlib
 import io
@@ -26,6 +27,26 @@ def about_packages() -> str:
     return f"[Besides the standard library, this sandbox has: {', '.join(names)[:1500] or 'nothing'}.]"
 
 
+def renew_streams() -> None:
+    """An earlier call may have replaced or closed them."""
+    sys.stdin = open(os.devnull)
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(io.FileIO(descriptor, "w", closefd=False), "utf-8", "backslashreplace", write_through=True)
+        for descriptor in (1, 2)
+    )
+    # Code may wrap their buffers, which would close with them.
+    sys.__stdout__, sys.__stderr__ = sys.stdout, sys.stderr
+
+
+def behave_as_a_notebook() -> None:
+    builtins.display = print
+    if sys.platform == "linux" and sys.version_info >= (3, 14):
+        import multiprocessing
+
+        # The new default cannot find the session's functions. `set_start_method` would refuse the code's own call.
+        multiprocessing.context._default_context._default_context = multiprocessing.get_context("fork")
+
+
 class Kernel:
     def __init__(self, state_folder: str) -> None:
         self.state_folder = state_folder
@@ -46,6 +67,7 @@ class Kernel:
         self.mentioned = set(re.findall(r"\w+", request["source"]))
         importlib.invalidate_caches()
         self.cwd()
+        renew_streams()
         exit_code = execute(request["source"], request["name"], self.namespace, about_packages)
         for value in [*self.namespace.values(), sys.stdout, sys.stderr]:
             if issubclass(type(value), io.IOBase):
@@ -69,6 +91,7 @@ def main() -> None:
     control, kernel, own_id = socket.socket(fileno=int(sys.argv[1])), Kernel(sys.argv[2]), os.getpid()
     control.set_inheritable(False)
     sys.argv[:] = [""]
+    behave_as_a_notebook()
     for line in control.makefile("rb"):
         request = json.loads(line)
         reply = getattr(kernel, request["step"])(request)

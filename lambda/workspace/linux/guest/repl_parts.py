@@ -7,6 +7,7 @@ import hashlib
 import io
 import pickle
 import sys
+import types
 
 from repl_pickler import CodePickler
 
@@ -28,7 +29,7 @@ def load_part(name: str) -> object:
 def dump(value: object, max_bytes: int) -> tuple[bytes, dict[str, bytes]]:
     """Returns the pickle and its parts. Raises MemoryError if together they pass the limit."""
     buffer = Bounded(max_bytes)
-    pickler = PartingPickler(buffer)
+    pickler = VariablesPickler(buffer)
     pickler.dump(value)
     return buffer.getvalue(), pickler.parts
 
@@ -49,10 +50,10 @@ class Bounded(io.BytesIO):
         return super().write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
 
 
-class PartingPickler(CodePickler):
+class VariablesPickler(CodePickler):
     def __init__(self, buffer: Bounded) -> None:
         super().__init__(buffer)
-        self.buffer, self.parts = buffer, {}
+        self.buffer, self.max_bytes, self.parts = buffer, buffer.room, {}
         self.artist = getattr(sys.modules.get("matplotlib.artist"), "Artist", ())
 
     def reducer_override(self, value: object):
@@ -61,16 +62,38 @@ class PartingPickler(CodePickler):
         size = bulk_bytes(value)
         if size > self.buffer.room:
             raise MemoryError
-        if size < PART_BYTES:
+        part = size >= PART_BYTES and self.part_of(value)
+        if not part:
             return super().reducer_override(value)
-        if id(value) not in dumped:
-            part = Bounded(self.buffer.room)
-            CodePickler(part).dump(value)
-            dumped[id(value)] = value, hashlib.sha256(part.getbuffer()).hexdigest()[:32], part.getvalue()
-        _, name, content = dumped[id(value)]
+        name, content = part
         self.buffer.take(len(content))
         self.parts[name] = content
         return load_part, (name,)
+
+    def part_of(self, value: object) -> tuple[str, bytes] | None:
+        if id(value) in dumped:
+            return dumped[id(value)][1:]
+        buffer = Bounded(self.buffer.room)
+        try:
+            PartPickler(buffer).dump(value)
+        except HoldsOwnCode:
+            return None
+        content = buffer.getvalue()
+        part = hashlib.sha256(content).hexdigest()[:32], content
+        if len(content) + sum(len(known[2]) for known in dumped.values()) <= self.max_bytes:
+            dumped[id(value)] = value, *part
+        return part
+
+
+class HoldsOwnCode(Exception):
+    """A part would come back with a second copy of the session's class or function."""
+
+
+class PartPickler(CodePickler):
+    def reducer_override(self, value: object):
+        if isinstance(value, (type, types.FunctionType)) and value.__module__ == "__main__":
+            raise HoldsOwnCode
+        return super().reducer_override(value)
 
 
 def bulk_bytes(value: object) -> int:

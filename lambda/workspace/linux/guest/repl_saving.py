@@ -48,6 +48,8 @@ class LiveSession(Session):
         # The id of each value that could not be saved, and why.
         self.unsaved: dict[str, tuple[int, str]] = {}
         self.parts: dict[str, bytes] = {}
+        # Held until the fork ends, since a copy's `__del__` could remove its original's file.
+        self.copies: list = []
 
     def resume(self) -> dict:
         if not os.path.exists(f"{self.folder}/header.json"):
@@ -56,7 +58,9 @@ class LiveSession(Session):
         try:
             header = json.loads(self.stored("header.json"))
             if header["format"] > FORMAT:
-                return {"stopped": f"The saved variables have format {header['format']}, from a newer a2a-cdk. Set reset to start afresh."}
+                return {
+                    "stopped": f"The saved variables have format {header['format']}, from a newer a2a-cdk. Set reset to start afresh."
+                }
             added = [os.path.join(self.work, folder) for folder in header["path"]]
             surroundings = {**header, "path": added + self.own_path, "cwd": os.path.join(self.work, header["cwd"])}
             with warnings.catch_warnings():
@@ -65,21 +69,34 @@ class LiveSession(Session):
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"[:300]
             names = ", ".join([*header.get("saved", []), *header.get("unsaved", {})])
-            return {"note": f"Python was restarted, and its variables could not be restored ({cause}). Lost: {names or 'all'}"}
+            return {
+                "note": f"Python was restarted, and its variables could not be restored ({cause})."
+                + f" Lost: {names}" * bool(names)
+            }
         lost = ", ".join(f"{name} ({why})" for name, why in header["unsaved"].items())
-        return {"note": " ".join(filter(None, [RESTARTED, lost and f"These variables could not be saved, and are lost: {lost}.", problem]))}
+        return {
+            "note": " ".join(
+                filter(
+                    None, [RESTARTED, lost and f"These variables could not be saved, and are lost: {lost}.", problem]
+                )
+            )
+        }
 
     def save_after_call(self, mentioned: set[str]) -> None:
         variables = self.variables()
         # Trying one again costs up to three dumps, so it waits until a call names it.
         self.unsaved = {
-            name: known for name, known in self.unsaved.items() if name not in mentioned and name in variables and id(variables[name]) == known[0]
+            name: known
+            for name, known in self.unsaved.items()
+            if name not in mentioned and name in variables and id(variables[name]) == known[0]
         }
         left_out = {name: why for name, (_, why) in self.unsaved.items()}
         if not succeeds_in_fork(lambda: self.store(variables, left_out), SAVE_SECONDS):
             give_up_at = time.monotonic() + SAVE_SECONDS
             for name in variables.keys() - left_out.keys():
-                if time.monotonic() > give_up_at or not succeeds_in_fork(lambda: self.dump_what_fits({name: variables[name]}), 3):
+                if time.monotonic() > give_up_at or not succeeds_in_fork(
+                    lambda: self.dump_what_fits({name: variables[name]}), 3
+                ):
                     left_out[name] = UNSAVABLE
             if not succeeds_in_fork(lambda: self.store(variables, left_out), SAVE_SECONDS):
                 self.store(variables, dict.fromkeys(variables, UNSAVABLE))
@@ -87,8 +104,11 @@ class LiveSession(Session):
         self.unsaved = {name: (id(variables[name]), why) for name, why in unsaved.items()}
 
     def store(self, variables: dict, left_out: dict[str, str]) -> None:
+        repl_parts.folder = None
         # Warnings note themselves there.
-        wanted = {name: value for name, value in variables.items() if name not in left_out and name != "__warningregistry__"}
+        wanted = {
+            name: value for name, value in variables.items() if name not in left_out and name != "__warningregistry__"
+        }
         pickled, unsaved = self.dump_what_fits(wanted)
         header = {
             **self.header(),
@@ -107,15 +127,18 @@ class LiveSession(Session):
                 file.write(content)
 
     def dump(self, value: object) -> bytes:
-        repl_parts.folder = None
         pickled, self.parts = repl_parts.dump(value, self.max_bytes)
         # Some values are written without complaint and then cannot be read, which would cost all the others.
         if pickled != self.stored("variables.pickle"):
-            pickle.loads(pickled)
+            self.copies.append(pickle.loads(pickled))
         return pickled
 
     def size_of(self, value: object) -> int:
-        return len(self.dump(value)) + sum(map(len, self.parts.values()))
+        pickled, parts = repl_parts.dump(value, self.max_bytes)
+        # Copies of all the large ones would fill the memory. Those that fit are checked together.
+        if len(pickled) < 1 << 20:
+            self.copies.append(pickle.loads(pickled))
+        return len(pickled) + sum(map(len, parts.values()))
 
     def stored(self, name: str) -> bytes:
         with contextlib.suppress(FileNotFoundError), open(f"{self.folder}/{name}", "rb") as file:

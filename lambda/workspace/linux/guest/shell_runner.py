@@ -20,13 +20,13 @@ DUMP_DESCRIPTOR = 200
 SET_BY_BASH = re.compile(
     r"__a2a.*|_|BASH.*|DIRSTACK|EPOCH\w+|FUNCNAME|GROUPS|HISTCMD|LINENO|OPT(ARG|IND)|PIPESTATUS|PWD|S?RANDOM|SECONDS|SHELLOPTS"
 )
-# Names and their declarations, then the functions and the working directory under names that no variable can have.
+# Names and their declarations, then the functions, extglob and the working directory under names that no variable can have.
 DUMP = r"""{
   builtin set +euvx
   while IFS= builtin read -r __a2a_name; do
     builtin printf '%s\0' "$__a2a_name"; builtin declare -p "$__a2a_name"; builtin printf '\0'
   done <<< "$(builtin compgen -v)"
-  builtin printf '()\0'; builtin declare -f; builtin printf '\0.\0%s\0' "$PWD"
+  builtin printf '()\0'; builtin declare -f; builtin printf '\0+\0'; builtin shopt -p extglob; builtin printf '\0.\0%s\0' "$PWD"
 } 2>/dev/null >&"$__a2a_descriptor" """
 # One line, so that errors give the script's own line numbers. The script may set an EXIT trap of its own.
 WRAPPER = (
@@ -47,7 +47,10 @@ def run_shell(program: dict, place: Place, watch: Watch) -> tuple[int, str]:
     if os.path.exists(path) and not program["reset"]:
         saved = read_state(path)
     cwd = saved["cwd"].replace("/work", place.work, 1) if saved["cwd"].startswith("/work") else saved["cwd"]
-    restore = "\n".join([f"cd {shlex.quote(cwd)} 2>/dev/null", *saved["declarations"]])
+    # Without extglob, a function that uses it would not parse. The last declaration sets it as it was.
+    restore = "\n".join(
+        [f"cd {shlex.quote(cwd)} 2>/dev/null", "shopt -s extglob" * bool(saved["declarations"]), *saved["declarations"]]
+    )
 
     most_bytes = watch.limits["shellStateBytes"]
     with tempfile.TemporaryFile(dir=place.tmp) as script, tempfile.TemporaryFile(dir=place.tmp) as dumps:
@@ -58,10 +61,15 @@ def run_shell(program: dict, place: Place, watch: Watch) -> tuple[int, str]:
         dumps.seek(0)
         dumped = dumps.read(4 * most_bytes)
 
-    state = {**saved, **changes_in(os.fsdecode(dumped), place)}
+    changes = changes_in(os.fsdecode(dumped), place)
+    state = {**saved, **changes}
     text = json.dumps(state)
     if len(dumped) == 4 * most_bytes or len(text) > most_bytes:
         raise Stopped(f"Its variables hold more than {most_bytes >> 20} MiB. Unset the large ones, or use files.")
+    if not changes:
+        watch.output.note(
+            "This call's variables and directory were not kept, since it used exec, or left through an EXIT trap of its own."
+        )
     with open(path, "w") as file:
         file.write(text)
     return exit_code, state["cwd"]
@@ -71,7 +79,9 @@ def read_state(path: str) -> dict:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError), open(path) as file:
         saved = json.load(file)
         if saved["format"] > FORMAT:
-            raise Stopped(f"The shell's state has format {saved['format']}, from a newer a2a-cdk. Set reset to start afresh.")
+            raise Stopped(
+                f"The shell's state has format {saved['format']}, from a newer a2a-cdk. Set reset to start afresh."
+            )
         return {"format": FORMAT, "cwd": str(saved["cwd"]), "declarations": list(map(str, saved["declarations"]))}
     raise Stopped("The shell's saved state cannot be read. Set reset to start afresh.")
 
@@ -102,9 +112,13 @@ def changes_in(dumped: str, place: Place) -> dict:
             dumps[-1][name] = text
         if name == ".":
             dumps.append({})
-    if len(dumps) < 3:  # The script replaced bash with another program.
+    if len(dumps) < 3:
         return {}
     first, last = dumps[0], dumps[-2]
     cwd = last.pop(".")
-    unset = [f"unset {name}" for name in sorted(first.keys() - last.keys() - {"."})]
-    return {"cwd": place.as_named(cwd), "declarations": unset + [text for name, text in last.items() if text != first.get(name)]}
+    del first["."], first["+"]
+    unset = [f"unset {name}" for name in sorted(first.keys() - last.keys())]
+    return {
+        "cwd": place.as_named(cwd),
+        "declarations": unset + [text for name, text in last.items() if text != first.get(name)],
+    }

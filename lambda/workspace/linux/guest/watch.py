@@ -83,7 +83,9 @@ class Watch:
         if time.monotonic() > self.deadline:
             raise Stopped(self.when_late)
         if self.output.size > self.limits["outputBytes"]:
-            raise Stopped(f"It printed more than {self.limits['outputBytes'] >> 20} MiB. Write to a file, or print less.")
+            raise Stopped(
+                f"It printed more than {self.limits['outputBytes'] >> 20} MiB. Write to a file, or print less."
+            )
         if time.monotonic() > self.next_look:
             self.check_usage()
             self.next_look = time.monotonic() + LOOK_SECONDS
@@ -94,7 +96,9 @@ class Watch:
             raise Stopped(f"It ran more than {self.limits['processes']} processes and threads at once.")
         if sum(process.resident_bytes for process in living) > most_bytes:
             if sum(map(processes.exact_bytes, living)) > most_bytes:
-                raise Stopped(f"It ran out of memory: the limit is {most_bytes >> 20} MiB. Work on less data at a time.")
+                raise Stopped(
+                    f"It ran out of memory: the limit is {most_bytes >> 20} MiB. Work on less data at a time."
+                )
         if problem := self.full_disk():
             raise Stopped(problem)
 

@@ -36,7 +36,8 @@ export async function openCall(
     const result = await recordedResult(folder, callKey);
     if (result) return { result };
 
-    const ledger = (await readLedger(folder)) ?? { id: randomUUID(), machine: spare, calls: 0 };
+    const ledger = (await readLedger(folder)) ?? { id: randomUUID(), calls: 0 };
+    ledger.machine ??= spare;
     if (!ledger.open) {
       ledger.open = { serial: ++ledger.calls, callKey, program, openedAt: Date.now(), isStarted: false };
       await clearStages(folder);
@@ -45,13 +46,18 @@ export async function openCall(
     const { id, machine, open, kept } = ledger;
     const isOwn = open.callKey === callKey;
     const isAbandoned = !isOwn && !open.isStarted && Date.now() - open.openedAt > ABANDONED_MS;
+    const isOver = isAbandoned || (await isCanceled(folder, open.callKey));
+    const keptVersions = new Map(kept?.versions);
+    const entries = (isOver ? [] : await listEntries(folder)).map((entry) =>
+      entry.version && entry.version === keptVersions.get(entry.path) ? { ...entry, isKept: true } : entry,
+    );
     return {
       ledgerId: id,
       machine,
       call: isOwn ? { ...open, program: undefined } : open,
-      isCanceled: isAbandoned || (await isCanceled(folder, open.callKey)),
-      entries: await listEntries(folder),
-      kept,
+      isCanceled: isOver,
+      entries,
+      keptSerial: kept?.serial,
       quotaBytes: folder.quotaBytes,
     };
   });
@@ -64,7 +70,7 @@ export function amendCall(
 ): Promise<ResultOf<'amendCall'>> {
   return whileStanding(folder, standing, signal, async (lock, ledger, open) => {
     if ('replacement' in amendment) ledger.machine = amendment.replacement;
-    else if (!('isStarted' in amendment)) ledger.machine.address = amendment.address;
+    else if (!('isStarted' in amendment)) ledger.machine!.address = amendment.address;
     else if (await isCanceled(folder, open.callKey)) return 'stale';
     else open.isStarted = true;
     await writeLedger(folder, lock, ledger);
@@ -74,11 +80,11 @@ export function amendCall(
 
 export function closeCall(
   folder: ContextFolder,
-  { standing, result, changes, replacement }: InputOf<'closeCall'>,
+  { standing, result, changes, hasNoMachine }: InputOf<'closeCall'>,
   signal?: AbortSignal,
 ): Promise<ResultOf<'closeCall'>> {
   return whileStanding(folder, standing, signal, async (lock, ledger, { callKey, serial }) => {
-    const closed = { ...ledger, open: undefined, machine: replacement ?? ledger.machine };
+    const closed = { ...ledger, open: undefined, machine: hasNoMachine ? undefined : ledger.machine };
     let accepted: Accepted = { result };
     if (await isCanceled(folder, callKey)) accepted = { result: asStopped(result, CANCELED) };
     else if (changes) {
@@ -108,7 +114,7 @@ async function whileStanding<Result>(
   return underLock(folder, signal, async (lock) => {
     const ledger = await sameLedger(folder, ledgerId);
     const { open, machine } = ledger;
-    const holds = open?.serial === serial && open.isStarted === isStarted && machine.ticket === ticket;
+    const holds = open?.serial === serial && open.isStarted === isStarted && machine?.ticket === ticket;
     return holds ? work(lock, ledger, open) : 'stale';
   });
 }

@@ -8,7 +8,7 @@ import { type ContextFolder, plainPath } from '../../files/context-folder.ts';
 import { errorCode, freshStats, unlessMissing } from '../../files/disk.ts';
 import type { Lock } from '../../files/lock.ts';
 import { WorkspaceError } from '../../limits.ts';
-import type { CallChanges, Entry, KeptCall, Piece } from '../../linux-protocol.ts';
+import type { CallChanges, Entry, Piece } from '../../linux-protocol.ts';
 import { type InputOf, type ResultOf, SHELL_FOLDER } from '../../protocol.ts';
 import { LINUX_FOLDER } from './ledger.ts';
 
@@ -93,7 +93,7 @@ export async function takeStaged(
   folder: ContextFolder,
   lock: Lock,
   { removed, written, stageId, pieces }: CallChanges,
-): Promise<{ changes: () => Changes; versions: KeptCall['versions'] } | undefined> {
+): Promise<{ changes: () => Changes; versions: [string, string][] } | undefined> {
   const stage = join(lock.stage, 'sent');
   if (!stageId) await mkdir(stage);
   else {
@@ -104,7 +104,7 @@ export async function takeStaged(
   await writePieces(stage, pieces);
 
   const files = [...written.entries()].filter(([, { size }]) => size !== undefined);
-  const versions: KeptCall['versions'] = [];
+  const versions: [string, string][] = [];
   await inBatches(files, async ([index, { path, size }]) => {
     const stats = await freshStats(join(stage, String(index)));
     if (stats && stats.size === size) versions.push([path, versionOf(stats)]);

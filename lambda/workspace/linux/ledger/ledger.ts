@@ -6,16 +6,17 @@ import { type ContextFolder, PRIVATE_FOLDER } from '../../files/context-folder.t
 import { freshStats, readRecord } from '../../files/disk.ts';
 import type { Lock } from '../../files/lock.ts';
 import { workspaceFormat } from '../../formats.ts';
-import type { KeptCall, Machine, OpenCall } from '../../linux-protocol.ts';
+import type { Machine, OpenCall } from '../../linux-protocol.ts';
 
 export interface Ledger {
   /** Tells this workspace from one that was started afresh after an erasure. */
   id: string;
-  machine: Machine;
+  machine?: Machine;
   /** How many calls have been opened. */
   calls: number;
   open?: OpenCall;
-  kept?: KeptCall;
+  /** The last call whose changes were committed, with the version that each of its files got. */
+  kept?: { serial: number; versions: [path: string, version: string][] };
 }
 
 export const LINUX_FOLDER = `${PRIVATE_FOLDER}/linux`;

@@ -18,6 +18,10 @@ const DISK_SLACK_BYTES = 64 * MIB;
 
 const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
 
+/** A Python in a project at /work would be among the code's own files, so the sandbox has it elsewhere. */
+const placeOf = (path: string): string =>
+  ['/work', '/state', GUEST_MOUNT].some((own) => isWithin(path, own)) ? `/python${path}` : path;
+
 export async function inBubblewrap({ python, kit, hidden, diskBytes }: Confinement): Promise<Launch> {
   // Found here, since the process gets none of our environment: /proc would show it, even after --clearenv.
   const bwrap = (process.env.PATH ?? '')
@@ -36,8 +40,8 @@ export async function inBubblewrap({ python, kit, hidden, diskBytes }: Confineme
   );
   // Outer before inner, so that a virtual environment inside a hidden project is seen, and the project is not.
   const mounts = [
-    ...python.readable.map((path) => ({ path, words: ['--ro-bind', path, path] })),
-    ...masked.map((path) => ({ path, words: ['--tmpfs', path] })),
+    ...python.readable.map((path) => ({ path, words: ['--ro-bind', path, placeOf(path)] })),
+    ...masked.map((path) => ({ path, words: ['--tmpfs', placeOf(path)] })),
   ].sort((left, right) => left.path.length - right.path.length);
 
   const command = [
@@ -57,17 +61,33 @@ export async function inBubblewrap({ python, kit, hidden, diskBytes }: Confineme
     ...['/work', '/state', '/tmp', '/dev/shm'].map((path) => [...size, '--tmpfs', path]),
     ...mounts.map(({ words }) => words),
     ...linksTo(python.executable, python.readable),
+    // The guest writes these, so that `whoami` and `localhost` work and this machine's own stay unseen.
+    ...['passwd', 'group', 'hosts'].map((name) => ['--symlink', `/tmp/.sandbox/${name}`, `/etc/${name}`]),
     ...GUEST_FOLDERS.map((folder) => ['--ro-bind', join(kit, folder), join(GUEST_MOUNT, folder)]),
-    ...['/', '/dev', ...masked].map((path) => ['--remount-ro', path]),
-    ['--chdir', '/', python.executable, '-I', join(GUEST_MOUNT, GUEST_MAIN)],
+    ...['/', '/dev', ...masked.map(placeOf)].map((path) => ['--remount-ro', path]),
+    ['--chdir', '/', placeOf(python.executable), '-I', join(GUEST_MOUNT, GUEST_MAIN)],
   ].flat();
-  return { command, environment: python.environment, advice: NO_NAMESPACES };
+  const variables = Object.entries(python.environment).map(([name, paths]) => [
+    name,
+    paths.split(':').map(placeOf).join(':'),
+  ]);
+  return {
+    command,
+    environment: Object.fromEntries(variables) as Record<string, string>,
+    advice: NO_NAMESPACES,
+  };
 }
 
 /** A virtual environment may reach its interpreter through a link that lies elsewhere, such as in ~/.local/bin. */
 function linksTo(executable: string, readable: string[]): string[][] {
   for (let path = executable; lstatSync(path).isSymbolicLink();) {
-    path = resolve(dirname(path), readlinkSync(path));
+    const target = readlinkSync(path);
+    path = resolve(dirname(path), target);
+    if (placeOf(target) !== target) {
+      throw new SandboxRefused(
+        `The virtual environment's base Python is in /${target.split('/')[1]}, a name that the Linux sandbox needs for itself. Make the environment from a Python that lies elsewhere.`,
+      );
+    }
     if (!readable.some((folder) => isWithin(path, folder))) return [['--symlink', realpathSync(path), path]];
   }
   return [];

@@ -32,7 +32,7 @@ print(json.dumps({
 }))`;
 
 /** Not the whole of a prefix, which may be the home folder or the project's, nor /usr/src, where apps often lie. */
-const IN_A_PREFIX = ['bin', 'lib', 'lib64', 'libexec', 'pyvenv.cfg', 'share/zoneinfo'];
+const IN_A_PREFIX = ['bin', 'lib', 'lib64', 'libexec', 'pyvenv.cfg', 'share/zoneinfo', 'etc/fonts'];
 const SYSTEM = [
   ...['bin', 'sbin', 'lib', 'lib32', 'lib64'].flatMap((name) => [
     `/${name}`,

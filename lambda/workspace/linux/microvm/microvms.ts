@@ -12,7 +12,7 @@ import {
 import { StoreUnavailable } from '../../../core/errors.ts';
 import { log } from '../../../telemetry/log.ts';
 import type { Machine } from '../../linux-protocol.ts';
-import { type Machines, SandboxLost, SandboxRefused } from '../machines.ts';
+import { type Machines, SandboxLost, SandboxRefused, StartThrottled } from '../machines.ts';
 import { type MicrovmService, sendThroughProxy } from './proxy.ts';
 import { GUEST_PORT, type StartParameters } from './settings.ts';
 
@@ -63,7 +63,8 @@ export function microvms(start: StartParameters, config?: LambdaMicrovmsClientCo
       const why = REFUSALS[(error as Error).name];
       if (!why) throw outage(error);
       log.warn('A MicroVM could not be started.', { error, detail: (error as Error).message });
-      throw new SandboxRefused(`No sandbox could be started, so nothing ran: ${why}`, { cause: error });
+      const Refusal = (error as Error).name === 'ThrottlingException' ? StartThrottled : SandboxRefused;
+      throw new Refusal(`No sandbox could be started, so nothing ran: ${why}`, { cause: error });
     }
   }
 
@@ -81,14 +82,14 @@ export function microvms(start: StartParameters, config?: LambdaMicrovmsClientCo
       return sendThroughProxy(service, address, request, signal);
     },
     async end(machine) {
-      if (machine.plan.kind !== KIND) return;
+      // AWS may have forgotten one that is long over, and would then have no image to check our grant against.
+      if (machine.plan.kind !== KIND || Date.now() > (machine.address?.endsAt ?? Infinity)) return;
       // Its start may have happened without being recorded, and only starting it again gives its id.
       const address =
         machine.address ??
         (await run(machine).catch((error: unknown) => {
+          if (error instanceof StartThrottled) throw outage(error.cause);
           if (!(error instanceof SandboxRefused)) throw error;
-          // Any other refusal means that there is none.
-          if ((error.cause as Error).name === 'ThrottlingException') throw outage(error.cause);
         }));
       if (address)
         await unlessGone(client.send(new TerminateMicrovmCommand({ microvmIdentifier: address.id })));

@@ -26,6 +26,7 @@ const MAX_TRIES = 35;
 /** The service may not yet know a VM that it has just started. */
 const TRIES_FOR_UNKNOWN = 6;
 const REQUEST_MS = 60_000;
+const MAX_SILENCES = 2;
 const NO_TOKEN = 502;
 
 /** Every request is safe to repeat. */
@@ -36,7 +37,7 @@ export async function sendThroughProxy(
   signal: AbortSignal,
 ): Promise<unknown> {
   const body = JSON.stringify(request);
-  for (let tries = 1; ; tries++) {
+  for (let tries = 1, silences = 0; ; tries++) {
     const token = await service.token(address.id, signal);
     const { status, reply, cause }: Answer = token
       ? await post(address, token, body, signal)
@@ -49,6 +50,9 @@ export async function sendThroughProxy(
     const state = status === 429 ? 'RUNNING' : await service.state(address.id, signal);
     if (state?.startsWith('TERMINAT') || (!state && tries >= TRIES_FOR_UNKNOWN))
       throw new SandboxLost('It has ended.');
+    // The service answers us, so the fault is not in our network.
+    if ((cause as Error | undefined)?.name === 'TimeoutError' && ++silences === MAX_SILENCES)
+      throw new SandboxLost(`It is ${state}, but does not answer.`);
     if (tries === MAX_TRIES) {
       const isOurFault = status === undefined || status === 403 || status === 429;
       if (isOurFault)
