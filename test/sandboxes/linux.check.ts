@@ -223,12 +223,15 @@ thread = threading.Thread(target=write); thread.start()`);
     expect(await text('x')).toBe('a\n');
   });
 
-  it('does not let Python write to a file that was rolled back under it', async () => {
-    const { python, bash } = converse();
-    await python('out = open("rows", "w"); out.write("1")');
-    await bash('echo 2 >> rows; sleep 600', { timeoutSeconds: 1 });
-    expect(await python('out.write("3")')).toMatch(/Python was restarted.*lost: out [^]*NameError/);
-  });
+  it.each(['echo 2 >> d/rows', 'mv d/rows old', 'mv d e'])(
+    'does not let Python write to a lost file when `%s` is rolled back',
+    async (command) => {
+      const { python, bash } = converse();
+      await python('import os; os.mkdir("d"); out = open("d/rows", "w"); out.write("1")');
+      await bash(`${command}; sleep 600`, { timeoutSeconds: 1 });
+      expect(await python('out.write("3")')).toMatch(/Python was restarted.*lost: out [^]*NameError/);
+    },
+  );
 
   it("restores a large table of the session's own objects with their class", async () => {
     const { python, lose } = converse();
@@ -271,6 +274,43 @@ for n in range(16): globals()[f"array{n}"] = numpy.random.rand(2_500_000)`;
     ).not.toContain('...');
     await bash(`kill ${await python('import os; os.getpid()')}`);
     expect(printed(await python('square(4)'))).toBe('16');
+  });
+
+  it('loses only the values that cannot be read back, whatever their size', async () => {
+    const { python, lose } = converse();
+    await python(`
+import numpy, pandas, pathlib
+class Picky(Exception):
+    def __init__(self, one, two): super().__init__(one)
+class Plain: pass
+pathlib.Path("gone.py").write_text("class Thing: pass"); import gone
+array, index, mixed = numpy.ones(500_000), pandas.Index(numpy.arange(20_000)), pandas.DataFrame({"n": range(10_000), "p": Plain()})
+job, errors = {"error": Picky(1, 2), "body": "x" * 2_000_000}, pandas.Series([Picky(1, 2)] * 10_000)
+things = pandas.Series([gone.Thing()] * 10_000); pathlib.Path("gone.py").unlink()`);
+    await lose();
+    const result = await python(
+      'print(array.sum(), index[-1], mixed.n.sum(), isinstance(mixed.p[0], Plain))',
+    );
+    expect(result).toMatch(/are lost: job \(dict\), errors \(Series\)\. Not restored: gone, things /);
+    expect(printed(result)).toBe('500000.0 19999 49995000 True');
+  });
+
+  it("undoes a stopped call's moves and modes, also for Python's directory", async () => {
+    const { python, bash, files } = converse();
+    await python('import os; os.mkdir("d"); os.chdir("d"); open("../plain", "w").close()');
+    await bash('mv d e; chmod 444 plain; sleep 600', { timeoutSeconds: 1 });
+    await python('open("out", "w").close()');
+    expect([await files(), await bash('stat -c %a plain; rm -r d')]).toEqual([['d/out', 'plain'], '644']);
+    expect(await python('os.getcwd()')).toBe(
+      "[The working directory /work/d is gone. It is now /work.]\n'/work'",
+    );
+  });
+
+  it("does not take a function's variables for the script's", async () => {
+    const { bash } = converse();
+    await bash('word=outer');
+    expect(await bash('die() { local word=inner; exit 1; }; die')).toContain('were not kept');
+    expect(await bash('echo $word')).toBe('outer');
   });
 
   it('says which packages there are', async () => {

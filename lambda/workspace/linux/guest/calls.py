@@ -127,8 +127,8 @@ class Calls:
 
     def execute(self, call: Call, program: dict, watch: Watch) -> tuple[dict, dict]:
         # Python would go on with other variables than those saved, or write to a file that nobody can read.
-        received = {self.mirror.root + path for path in self.mirror.received}
-        has_old_file = received and not received.isdisjoint(processes.removed_open_files())
+        touched = tuple(f"{self.mirror.root}{path}/" for path in self.mirror.received | self.mirror.replaced)
+        has_old_file = touched and any(f"{path}/".startswith(touched) for path in processes.removed_open_files())
         if has_old_file or any(path.startswith("state/python") for path in self.mirror.replaced):
             self.python.end()
         self.mirror.replaced.clear()

@@ -22,6 +22,7 @@ TICK_SECONDS = 0.011
 class Known:
     signature: tuple
     content: tuple
+    mode: int
     # The workspace's name for this content, once it has it.
     version: str | None = None
 
@@ -69,6 +70,8 @@ class Mirror:
         intact = set()
         for path, stats in self.walk():
             known = self.files.get(path)
+            if known and known.mode != stats.st_mode and stat.S_ISREG(stats.st_mode):
+                os.chmod(self.root + path, known.mode)
             if stat.S_ISDIR(stats.st_mode) and path in self.folders:
                 intact.add(path)
             elif path not in wanted or not stat.S_ISREG(stats.st_mode):
@@ -162,7 +165,8 @@ class Mirror:
         # Linux moves the time of access only while it is the older one.
         os.utime(location, ns=(0, stats.st_mtime_ns))
         self.noted_at = time.monotonic()
-        return Known(signature_of(os.lstat(location)), (digest.digest(), stats.st_size, stats.st_mode & stat.S_IXUSR))
+        stats = os.lstat(location)
+        return Known(signature_of(stats), (digest.digest(), stats.st_size, stats.st_mode & stat.S_IXUSR), stats.st_mode)
 
     def walk(self):
         """It enters no link, and no folder that its caller has removed."""

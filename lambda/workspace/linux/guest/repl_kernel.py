@@ -50,7 +50,7 @@ def behave_as_a_notebook() -> None:
 class Kernel:
     def __init__(self, state_folder: str) -> None:
         self.state_folder = state_folder
-        self.work = os.getcwd()
+        self.work = self.last_cwd = os.getcwd()
         self.session: LiveSession | None = None
         self.mentioned: set[str] = set()
         # Dataclasses and pickle look a class's module up by name.
@@ -61,30 +61,36 @@ class Kernel:
         if self.session:
             return {"note": None}
         self.session = LiveSession(self.namespace, self.state_folder, self.work, request["maxBytes"])
-        return self.session.resume()
+        resumed, self.last_cwd = self.session.resume(), os.getcwd()
+        return resumed
 
     def execute(self, request: dict) -> dict:
         self.mentioned = set(re.findall(r"\w+", request["source"]))
         importlib.invalidate_caches()
-        self.cwd()
         renew_streams()
+        self.return_to_cwd()
         exit_code = execute(request["source"], request["name"], self.namespace, about_packages)
         for value in [*self.namespace.values(), sys.stdout, sys.stderr]:
             if issubclass(type(value), io.IOBase):
                 with contextlib.suppress(Exception):
                     value.flush()
-        return {"exitCode": exit_code, "cwd": self.cwd()}
+        with contextlib.suppress(OSError):
+            self.last_cwd = os.getcwd()
+        self.return_to_cwd()
+        return {"exitCode": exit_code, "cwd": self.last_cwd}
 
     def save(self, request: dict) -> dict:
         self.session.save_after_call(self.mentioned)
         return {}
 
-    def cwd(self) -> str:
-        """Another call, or this one, may have removed it."""
-        with contextlib.suppress(OSError):
-            return os.getcwd()
-        os.chdir(self.work)
-        return self.work
+    def return_to_cwd(self) -> None:
+        """By its name, since a shell call or a rollback may have moved the folder, or made it anew."""
+        try:
+            os.chdir(self.last_cwd)
+        except OSError:
+            print(f"[The working directory {self.last_cwd} is gone. It is now {self.work}.]", file=sys.__stdout__)
+            os.chdir(self.work)
+            self.last_cwd = self.work
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ Saved states name `load_part`, so this module's name, and its name and parameter
 
 import hashlib
 import io
+import os
 import pickle
 import sys
 import types
@@ -13,15 +14,16 @@ from repl_pickler import CodePickler
 
 PART_BYTES = 64 << 10
 
-# Where `load_part` reads. None while a save is being checked.
+# Where `load_part` reads, unless a save is being checked.
 folder: str | None = None
+being_checked: dict[str, bytes] | None = None
 # By id, for the fork that saves: it may dump a value several times, and then ends.
 dumped: dict[int, tuple[object, str, bytes]] = {}
 
 
 def load_part(name: str) -> object:
-    if not folder:
-        return None
+    if being_checked is not None:
+        return pickle.loads(being_checked[name]) if name in being_checked else None
     with open(f"{folder}/{name}", "rb") as file:
         return pickle.load(file)
 
@@ -32,6 +34,17 @@ def dump(value: object, max_bytes: int) -> tuple[bytes, dict[str, bytes]]:
     pickler = VariablesPickler(buffer)
     pickler.dump(value)
     return buffer.getvalue(), pickler.parts
+
+
+def load_copy(pickled: bytes, parts: dict[str, bytes]) -> object:
+    """Checks a dump. A table that is stored has passed before, but an array may be needed to rebuild its holder."""
+    global being_checked
+    being_checked = {
+        name: part
+        for name, part in parts.items()
+        if name.startswith("ndarray") or not os.path.exists(f"{folder}/{name}")
+    }
+    return pickle.loads(pickled)
 
 
 class Bounded(io.BytesIO):
@@ -79,7 +92,7 @@ class VariablesPickler(CodePickler):
         except HoldsOwnCode:
             return None
         content = buffer.getvalue()
-        part = hashlib.sha256(content).hexdigest()[:32], content
+        part = f"{type(value).__name__}-{hashlib.sha256(content).hexdigest()[:32]}", content
         if len(content) + sum(len(known[2]) for known in dumped.values()) <= self.max_bytes:
             dumped[id(value)] = value, *part
         return part

@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import os
-import pickle
 import signal
 import sys
 import time
@@ -45,6 +44,7 @@ class LiveSession(Session):
     def __init__(self, namespace: dict, folder: str, work: str, max_bytes: int) -> None:
         super().__init__(namespace, FORMAT, max_bytes)
         self.folder, self.work, self.own_path = folder, work, list(sys.path)
+        repl_parts.folder = f"{folder}/parts"
         # The id of each value that could not be saved, and why.
         self.unsaved: dict[str, tuple[int, str]] = {}
         self.parts: dict[str, bytes] = {}
@@ -54,7 +54,7 @@ class LiveSession(Session):
     def resume(self) -> dict:
         if not os.path.exists(f"{self.folder}/header.json"):
             return {"note": None}
-        repl_parts.folder, header = f"{self.folder}/parts", {}
+        header = {}
         try:
             header = json.loads(self.stored("header.json"))
             if header["format"] > FORMAT:
@@ -104,7 +104,6 @@ class LiveSession(Session):
         self.unsaved = {name: (id(variables[name]), why) for name, why in unsaved.items()}
 
     def store(self, variables: dict, left_out: dict[str, str]) -> None:
-        repl_parts.folder = None
         # Warnings note themselves there.
         wanted = {
             name: value for name, value in variables.items() if name not in left_out and name != "__warningregistry__"
@@ -130,15 +129,15 @@ class LiveSession(Session):
         pickled, self.parts = repl_parts.dump(value, self.max_bytes)
         # Some values are written without complaint and then cannot be read, which would cost all the others.
         if pickled != self.stored("variables.pickle"):
-            self.copies.append(pickle.loads(pickled))
+            self.copies.append(repl_parts.load_copy(pickled, self.parts))
         return pickled
 
     def size_of(self, value: object) -> int:
-        pickled, parts = repl_parts.dump(value, self.max_bytes)
-        # Copies of all the large ones would fill the memory. Those that fit are checked together.
-        if len(pickled) < 1 << 20:
-            self.copies.append(pickle.loads(pickled))
-        return len(pickled) + sum(map(len, parts.values()))
+        held = len(self.copies)
+        size = len(self.dump(value)) + sum(map(len, self.parts.values()))
+        if size > 1 << 20:  # Copies of all the large ones would fill the memory.
+            del self.copies[held:]
+        return size
 
     def stored(self, name: str) -> bytes:
         with contextlib.suppress(FileNotFoundError), open(f"{self.folder}/{name}", "rb") as file:

@@ -33,7 +33,8 @@ WRAPPER = (
     "__a2a_dump=$1 __a2a_descriptor=$2; set --; "
     "IFS= read -rd '' __a2a_saved; IFS= read -rd '' __a2a_source; exec </dev/null; "
     'eval "$__a2a_dump"; eval "$__a2a_saved"; '
-    """trap '{ builtin eval "$__a2a_dump"; } 2>/dev/null' EXIT; """
+    # Inside a function, its local variables would be taken for the script's.
+    """trap '{ [[ ${FUNCNAME-} ]] || builtin eval "$__a2a_dump"; } 2>/dev/null' EXIT; """
     'builtin eval "$__a2a_source"; '
     '{ __a2a_code=$?; builtin eval "$__a2a_dump"; } 2>/dev/null; builtin exit "$__a2a_code"'
 )
@@ -68,7 +69,7 @@ def run_shell(program: dict, place: Place, watch: Watch) -> tuple[int, str]:
         raise Stopped(f"Its variables hold more than {most_bytes >> 20} MiB. Unset the large ones, or use files.")
     if not changes:
         watch.output.note(
-            "This call's variables and directory were not kept, since it used exec, or left through an EXIT trap of its own."
+            "This call's variables and directory were not kept, since it ended in exec, a function or its own EXIT trap."
         )
     with open(path, "w") as file:
         file.write(text)

@@ -10,6 +10,9 @@ import types
 
 from repl_pickler import CodePickler
 
+# Each gives one value, which may be lost by itself.
+LOADERS = {("importlib", "import_module"), ("repl_parts", "load_part")}
+
 
 class Lost:
     """Stands for something from a module that no longer imports."""
@@ -33,9 +36,10 @@ class ForgivingUnpickler(pickle.Unpickler):
             return Lost
 
     def find_class(self, module: str, name: str) -> object:
-        if (module, name) == ("importlib", "import_module"):
-            return lambda imported: self.attempt(importlib.import_module, imported)
-        return self.attempt(super().find_class, module, name)
+        found = self.attempt(super().find_class, module, name)
+        if (module, name) in LOADERS and found is not Lost:
+            return lambda loaded: self.attempt(found, loaded)
+        return found
 
 
 class Session:
