@@ -3,6 +3,7 @@ import { globSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { StoreUnavailable } from '../../lambda/core/errors.ts';
 import { localMachines } from '../../lambda/workspace/linux/local/local-machines.ts';
 import { runInLinux } from '../../lambda/workspace/linux/run-call.ts';
 import { localWorkspaces } from '../../lambda/workspace/local.ts';
@@ -28,7 +29,7 @@ const dying = {
   ...localMachines,
   send: (...given) =>
     given[1].operation === 'run'
-      ? Promise.reject(new Error('died'))
+      ? Promise.reject(new StoreUnavailable('died'))
       : localMachines.send(...(given as [any, any, any])),
 };
 await run('open', 'shell', 'touch late', dying).catch(() => {});

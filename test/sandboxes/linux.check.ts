@@ -110,7 +110,7 @@ same, axes = {"table": table}, table.head().plot()`);
     ['output', 'yes', /printed more than 100 MiB/],
     [
       'the disk',
-      'for n in $(seq 11); do fallocate -l 100M /tmp/$n; done; sleep 600',
+      'for n in $(seq 21); do fallocate -l 50M /tmp/$n; done; sleep 600',
       /filled the disk.*1032 MiB. \/tmp was emptied/,
     ],
     ['the size of a file', 'truncate -s 1T huge', /"\/work\/huge" is too large.*64 MiB/],
