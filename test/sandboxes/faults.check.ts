@@ -260,6 +260,29 @@ describeEach(['MicroVM'], (converse) => {
     expect(most).toBeLessThan(6 * 1024 * 1024);
   });
 
+  it('replaces a VM that the service calls running, but that stays silent', async () => {
+    const { bash } = converse();
+    await bash('WORD=kept');
+    const [old, send] = [service.fake!.vms.at(-1)!, fetch];
+    const silence = () => Promise.reject(new DOMException('No answer.', 'TimeoutError'));
+    vi.stubGlobal('fetch', (...given: [any, any]) => (old.state === 'RUNNING' ? silence() : send(...given)));
+    onTestFinished(() => void vi.stubGlobal('fetch', send));
+    expect(await bash('echo $WORD')).toMatch(/^\[This is a new sandbox.*\]\nkept$/);
+    expect(old.state).toMatch(/^TERMINAT/);
+  });
+
+  it('ends a VM that it starts after a rival has given that one up', async () => {
+    const { outcome, vms } = await withFault(STEPS.indexOf('start'), async (send, stalled) => {
+      service.fake!.refuseNext('RunMicrovm', 'ServiceQuotaExceededException');
+      await (
+        await instance(stalled)
+      )('call', COUNTED);
+      return send();
+    });
+    expect(outcome.stopped).toContain('nothing ran');
+    expect(vms().map(({ state }) => state)).toEqual([expect.stringMatching(/^TERMINAT/)]);
+  });
+
   it('says that nothing ran when no VM can be started, and works once one can', async () => {
     const { bash } = converse();
     service.fake!.refuseNext('RunMicrovm', 'ServiceQuotaExceededException');
