@@ -11,6 +11,8 @@ import { noticesOf } from './notices.mjs';
 const INLINED = [
   // Strands has version 0.3 of it as an optional peer, and npm refuses to install Strands beside ours.
   '@a2a-js/sdk',
+  // Only `dev --model-url` calls it. An agent that uses it too has its own copy, and shares nothing with ours.
+  '@ai-sdk/openai-compatible',
   // Only the command line calls these, for one to three operations each.
   '@aws-sdk/client-bedrock',
   '@aws-sdk/client-cloudformation',
