@@ -6,12 +6,15 @@ export function httpUrl(what: string, typed: string): string {
   const text = typed.trim();
   const withScheme = text.includes('://') ? text : `${isLocal(text) ? 'http' : 'https'}://${text}`;
   const url = URL.parse(withScheme);
-  const namesHost = text.includes('://') || /^[^/\s]*([.:]|localhost)/i.test(text);
-  if (!url || !namesHost || !['http:', 'https:'].includes(url.protocol) || /\s/.test(text)) {
+  if (!url || !namesHost(text) || !['http:', 'https:'].includes(url.protocol) || /\s/.test(text)) {
     throw usageError(`${what} must be a URL, such as http://127.0.0.1:9000/.`);
   }
   if (url.username || url.password) throw usageError(`${what} must not hold a user name or password.`);
   return url.href;
+}
+
+export function namesHost(text: string): boolean {
+  return text.includes('://') || /^[^/\s]*([.:]|localhost)/i.test(text);
 }
 
 function isLocal(text: string): boolean {

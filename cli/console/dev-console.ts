@@ -1,8 +1,11 @@
-import type { Agent } from '../../lambda/agent/define-agent.ts';
-import type { Mount } from '../../lambda/hosts/node/mount.ts';
-import { collectSpans } from '../../lambda/telemetry/lifecycle.ts';
+import type { Caller } from '../../lambda/core/contracts/turn.ts';
+import type { Authenticator } from '../../lambda/http/auth/authenticator.ts';
+import { withEndUser } from '../../lambda/http/auth/delegation.ts';
+import { toFailure } from '../../lambda/http/failures.ts';
 import { buildPage, type Page } from './build-page.ts';
-import { TraceStore } from './trace-store.ts';
+import type { ConsoleAgent } from './console-agent.ts';
+import type { Recorder } from './record/recorder.ts';
+import { ROUTES } from './routes.ts';
 
 /** Relative to the agent's URL. */
 export const CONSOLE_PATH = 'console';
@@ -13,69 +16,59 @@ const PRIVATE = {
   'x-content-type-options': 'nosniff',
 };
 
-/** The console's page and its traces. The page gets everything else through A2A, as any client does. */
+interface Served {
+  agents: ConsoleAgent[];
+  auth: Authenticator;
+  recorder: Recorder;
+}
+
+/** The console's page, and the routes by which it learns what A2A does not tell. */
 export class DevConsole {
-  readonly #mount: Mount;
-  readonly #askAgent: (request: Request) => Promise<Response>;
-  readonly #traces = new TraceStore();
+  readonly #served: Served;
   #page: Promise<Page> | undefined;
-  #collecting: Promise<() => void> | undefined;
-  #speaksJsonRpc = true;
 
-  constructor(mount: Mount, askAgent: (request: Request) => Promise<Response>) {
-    this.#mount = mount;
-    this.#askAgent = askAgent;
-  }
-
-  /** Call this once the agent has loaded, so that an OpenTelemetry SDK of its own is registered first. */
-  async attach({ options }: Agent): Promise<void> {
-    this.#speaksJsonRpc = options.bindings?.includes('JSONRPC') ?? true;
-    await (this.#collecting ??= collectSpans((span) => this.#traces.add(span)));
-  }
-
-  async close(): Promise<void> {
-    (await this.#collecting)?.();
+  constructor(served: Served) {
+    this.#served = served;
   }
 
   /** Resolves to undefined when the request is for the agent. */
-  async answer(request: Request): Promise<Response | undefined> {
-    if (request.method !== 'GET') return undefined;
+  async answer(request: Request, agent: ConsoleAgent): Promise<Response | undefined> {
     const url = new URL(request.url);
-    const path = this.#mount.relative(url)?.pathname;
+    const path = agent.mount.relative(url)?.pathname ?? '';
+    const asked = `${request.method} ${path}`;
 
-    if (path === `/${CONSOLE_PATH}`) {
+    if (asked === `GET /${CONSOLE_PATH}`) {
       const { html, headers } = await (this.#page ??= buildPage());
       return new Response(html, { headers: { ...PRIVATE, ...headers } });
     }
-    if (path === `/${CONSOLE_PATH}/traces`) {
-      const taskId = url.searchParams.get('task') ?? '';
-      const traces = this.#traces.ofTask(taskId);
-      const shown = traces.length > 0 && (await this.#mayRead(request, taskId)) ? traces : [];
-      return Response.json({ traces: shown }, { headers: PRIVATE });
-    }
     if (
-      (path === '/' || path === `/${CONSOLE_PATH}/`) &&
+      ['GET /', `GET /${CONSOLE_PATH}/`].includes(asked) &&
       request.headers.get('accept')?.includes('text/html')
-    ) {
-      const { pathname } = new URL(CONSOLE_PATH, this.#mount.baseUrl(url.origin));
-      return new Response(null, { status: 302, headers: { location: pathname } });
-    }
-    return undefined;
-  }
+    )
+      return new Response(null, {
+        status: 302,
+        headers: { location: new URL(CONSOLE_PATH, agent.url).pathname },
+      });
 
-  /** A task's traces are for whoever may get the task, so the agent is asked with the same headers. */
-  async #mayRead(request: Request, id: string): Promise<boolean> {
-    const agentUrl = new URL('..', request.url);
-    const headers = new Headers(request.headers);
-    headers.set('a2a-version', '1.0');
-    headers.set('content-type', 'application/json');
-    const call = { jsonrpc: '2.0', id: 1, method: 'GetTask', params: { id, historyLength: 0 } };
-    const response = await this.#askAgent(
-      this.#speaksJsonRpc
-        ? new Request(agentUrl, { method: 'POST', headers, body: JSON.stringify(call) })
-        : new Request(new URL(`tasks/${encodeURIComponent(id)}?historyLength=0`, agentUrl), { headers }),
-    );
-    const body = await response.text();
-    return response.ok && !('error' in (JSON.parse(body) as object));
+    const route = ROUTES.get(asked);
+    if (!route) return undefined;
+    const { auth, ...served } = this.#served;
+    const authenticate = async (): Promise<Caller> =>
+      withEndUser(await auth.authenticate(request), request, agent.agent?.options.access);
+    try {
+      const reply = await route({ ...served, agent, authenticate, query: url.searchParams });
+      return reply instanceof Uint8Array
+        ? new Response(reply as Uint8Array<ArrayBuffer>, {
+            headers: {
+              ...PRIVATE,
+              'content-type': 'application/octet-stream',
+              'content-disposition': 'attachment',
+            },
+          })
+        : Response.json(reply, { headers: PRIVATE });
+    } catch (error) {
+      const failure = toFailure(error);
+      return Response.json(failure.toRestBody(), { status: failure.status, headers: PRIVATE });
+    }
   }
 }

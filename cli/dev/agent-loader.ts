@@ -9,10 +9,8 @@ import type { AgentBundlingOptions } from '../../lib/bundling/inputs/options.ts'
 import { nodeBuildOptions } from '../../lib/bundling/survey/agent-imports.ts';
 import { PackageScans } from '../../lib/bundling/survey/survey.ts';
 import { CliError, messageOf } from '../exit.ts';
-import { CODE_ROOT } from '../own-package.ts';
+import { ownFrames } from '../own-frames.ts';
 import { buildInPlace, forgetPackages } from './build-in-place.ts';
-
-const RUNTIME_ROOT = join(CODE_ROOT, 'lambda');
 
 /** Bundles an agent's file as a deployment does, and imports the result afresh each time. */
 export class AgentLoader {
@@ -27,6 +25,11 @@ export class AgentLoader {
     this.#entry = realpathSync(entry);
     this.#folder = folder;
     this.#bundling = bundling;
+  }
+
+  /** The entry's path, as the user would type it. */
+  get name(): string {
+    return relative('.', this.#entry);
   }
 
   /** Calls `onChange` after each change to the entry or to a file that it imports. */
@@ -49,7 +52,7 @@ export class AgentLoader {
   }
 
   async load(): Promise<Agent> {
-    const name = relative('.', this.#entry);
+    const { name } = this;
     const { code, survey } = await buildInPlace(this.#entry, this.#bundling, this.#scans).catch(
       async (failure: Partial<esbuild.BuildFailure>) => {
         if (!failure.errors) throw failure;
@@ -71,7 +74,8 @@ export class AgentLoader {
         default?: { default?: unknown };
       });
     } catch (cause) {
-      throw new CliError(`${name} failed as it loaded.\n${ownFramesOf(cause)}`, { cause });
+      const frames = ownFrames(cause instanceof Error ? cause.stack : '');
+      throw new CliError([`${name} failed as it loaded.`, messageOf(cause), ...frames].join('\n'), { cause });
     } finally {
       await rm(file, { force: true });
     }
@@ -105,13 +109,4 @@ function withOwnAdvice(message: esbuild.Message): esbuild.Message {
     );
   }
   return message;
-}
-
-/** The error, with only those stack frames that are in the user's code. */
-function ownFramesOf(error: unknown): string {
-  const frames = (error instanceof Error ? (error.stack ?? '') : '')
-    .split('\n')
-    .filter((line) => /^\s+at /.test(line) && !/node:|node_modules/.test(line))
-    .filter((line) => !line.includes(RUNTIME_ROOT) && !line.includes(join(CODE_ROOT, 'cli')));
-  return [messageOf(error), ...frames].join('\n');
 }

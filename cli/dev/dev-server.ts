@@ -1,135 +1,117 @@
 import type { Agent } from '../../lambda/agent/define-agent.ts';
-import type { Metadata } from '../../lambda/core/content.ts';
-import { type A2AApp, openApp } from '../../lambda/hosts/node/app.ts';
+import { allEnded } from '../../lambda/core/promises.ts';
 import { listen, type Listening } from '../../lambda/hosts/node/listen.ts';
-import { mountOf } from '../../lambda/hosts/node/mount.ts';
-import { isLoopback, refuseOtherSites } from '../../lambda/hosts/node/origin-guard.ts';
-import { apiKeyAuthenticator } from '../../lambda/http/auth/api-key.ts';
+import { refuseOtherSites } from '../../lambda/hosts/node/origin-guard.ts';
 import type { Authenticator } from '../../lambda/http/auth/authenticator.ts';
-import { openAuthenticator } from '../../lambda/http/auth/open.ts';
 import { DevConsole } from '../console/dev-console.ts';
-import { CliError, messageOf } from '../exit.ts';
+import { inDevScope } from '../console/record/dev-scope.ts';
+import { Recorder } from '../console/record/recorder.ts';
+import { CliError, usageError } from '../exit.ts';
+import { authenticatorOf } from './callers.ts';
+import { ServedAgent, slugOf } from './served-agent.ts';
+import type { DevSettings } from './settings.ts';
 
-export interface DevSettings {
-  host: string;
-  port: number;
-  dataDir: string;
-  publicUrl?: string;
-  /** Whose pages may call the agent, though not the console. */
-  origins?: string[];
-  awsEndpoint?: string;
-  /** By caller. With none, the server is open. */
-  apiKeys: Map<string, string[]>;
-  /** By caller. */
-  claims?: Map<string, Metadata>;
-}
-
-// A step that takes longer resumes from its checkpoint, so nobody waits long for a reload or for Ctrl-C.
-const GRACE_MS = 2000;
-
-/** One port that stays open while the agent behind it is replaced. */
+/** One port that stays open while the agents behind it are replaced. Each has an index, and the first has the root. */
 export class DevServer {
+  readonly agents: ServedAgent[] = [];
   readonly #settings: DevSettings;
+  readonly #auth: Authenticator;
+  readonly #recorder = new Recorder();
   readonly #console: DevConsole;
+  /** Until the agents have loaded, their paths are unknown. */
+  readonly #loaded = Promise.withResolvers<void>();
   #listening!: Listening;
-  /** Requests wait on this during a reload. An error stands for an agent that did not start. */
-  #app: Promise<A2AApp | Error>;
-  readonly #first = Promise.withResolvers<A2AApp | Error>();
-  #started = false;
 
   private constructor(settings: DevSettings) {
     this.#settings = settings;
-    this.#app = this.#first.promise;
-    this.#console = new DevConsole(mountOf(settings), (request) => this.#askAgent(request));
+    this.#auth = authenticatorOf(settings, (key) => this.agents.find((each) => each.key === key)?.name);
+    this.#console = new DevConsole({ agents: this.agents, auth: this.#auth, recorder: this.#recorder });
   }
 
-  static async listen(settings: DevSettings): Promise<DevServer> {
+  static async listen(settings: DevSettings, agentCount = 1): Promise<DevServer> {
     const server = new DevServer(settings);
-    server.#listening = await listen(
+    const { origin } = (server.#listening = await listen(
       (request) => server.#answer(request),
       settings.host,
       settings.port,
     ).catch((cause: NodeJS.ErrnoException) => {
       throw new CliError(explainListenFailure(cause, settings), { cause });
-    });
+    }));
+    for (let index = 0; index < agentCount; index++)
+      server.agents.push(new ServedAgent({ settings, origin, isFirst: index === 0, auth: server.#auth }));
     return server;
   }
 
-  /** The address on the card. */
-  get url(): string {
-    return mountOf(this.#settings).baseUrl(this.#listening.origin);
+  get first(): ServedAgent {
+    return this.agents[0]!;
   }
 
-  /** The agent's address on this machine, whatever proxy stands before it. */
-  get localUrl(): string {
-    return this.#listening.origin + new URL(this.url).pathname;
+  /** Runs an agent's code, or loads it, with what `dev` gives that agent. */
+  within<Result>(served: ServedAgent, work: () => Result): Result {
+    const connections = (): Record<string, object> => this.#connectionsOf(served);
+    return inDevScope(
+      { agent: served, recorder: this.#recorder, model: this.#settings.model, connections },
+      work,
+    );
   }
 
-  /** Serves this agent in place of the last one, and hands it that one's running turns. */
-  async serve(agent: Agent): Promise<void> {
-    const previous = this.#started ? this.#app : undefined;
-    this.#started = true;
-    const next = closeApp(previous).then(() => this.#open(agent));
-    this.#app = next.catch((error: Error) => error);
-    this.#first.resolve(this.#app);
-    await next;
+  /** Serves each agent in place of the one at its index. Where none is given, that one stays. */
+  async serve(...agents: (Agent | undefined)[]): Promise<void> {
+    this.#checkNames(this.agents.map((served, index) => agents[index]?.name ?? served.name));
+    // Only now, so that an agent's own OpenTelemetry SDK has been registered first.
+    await this.#recorder.start();
+    const serving = this.agents.flatMap((served, index) => {
+      const agent = agents[index];
+      if (!agent) return [];
+      return this.within(served, () => served.serve(agent));
+    });
+    this.#loaded.resolve();
+    await allEnded(serving);
   }
 
   close(): Promise<void> {
-    this.#first.resolve(new Error('The server is closing.'));
-    return this.#listening.close(() => closeApp(this.#app)).finally(() => this.#console.close());
+    this.#loaded.resolve();
+    return this.#listening
+      .close(async () => void (await allEnded(this.agents.map((served) => served.close()))))
+      .finally(() => this.#recorder.stop());
   }
 
   async #answer(request: Request): Promise<Response> {
-    if (this.#settings.origins?.includes(request.headers.get('origin') ?? '')) return this.#askAgent(request);
-    const refusal = refuseOtherSites(request, this.#settings.publicUrl, this.#listening.origin);
-    return refusal ?? (await this.#console.answer(request)) ?? this.#askAgent(request);
+    const { origins, publicUrl } = this.#settings;
+    const isFromWebApp = origins?.includes(request.headers.get('origin') ?? '');
+    const refusal = isFromWebApp ? undefined : refuseOtherSites(request, publicUrl, this.#listening.origin);
+    if (refusal) return refusal;
+    await this.#loaded.promise;
+    const url = new URL(request.url);
+    const served = this.agents.findLast(({ mount }) => mount.relative(url)) ?? this.first;
+    return this.within(
+      served,
+      async () =>
+        (isFromWebApp ? undefined : await this.#console.answer(request, served)) ?? served.fetch(request),
+    );
   }
 
-  async #askAgent(request: Request): Promise<Response> {
-    const app = await this.#app;
-    return app instanceof Error
-      ? new Response('The agent did not start. The terminal that runs it says why.\n', { status: 503 })
-      : app.fetch(request);
+  /** As `A2AServer.connect` gives them: each of the others, with a credential that is this agent's own. */
+  #connectionsOf(own: ServedAgent): Record<string, object> {
+    const others = this.agents.filter((served) => served !== own && served.agent);
+    const auth = { type: 'apiKey', value: own.key };
+    const byName = new Map(others.map(({ name, localUrl }) => [name, { url: localUrl, auth }]));
+    const aliased = [...(this.#settings.aliases ?? [])].flatMap(([alias, name]) =>
+      byName.has(name) ? [[alias, byName.get(name)!] as const] : [],
+    );
+    return Object.fromEntries([...byName, ...aliased]);
   }
 
-  async #open(agent: Agent): Promise<A2AApp> {
-    const { host, dataDir, publicUrl, origins, awsEndpoint } = this.#settings;
-    const options = {
-      dataDir,
-      publicUrl,
-      cors: origins && { allowOrigins: origins },
-      auth: authenticatorOf(this.#settings),
-      aws: awsEndpoint
-        ? await (await import('./emulator.ts')).prepareEmulator(awsEndpoint, agent.name)
-        : undefined,
-      outbound: isLoopback(host) ? { allowLoopback: true, ...agent.options.outbound } : undefined,
-      retentionDays: process.env.A2A_RETENTION_DAYS ? Number(process.env.A2A_RETENTION_DAYS) : undefined,
-    };
-    await this.#console.attach(agent);
-    return openApp(agent, options, isLoopback(host) ? this.url : undefined).catch((cause: Error) => {
-      const fix =
-        cause.name === 'DataFolderBusy' ? ' Stop that one, or give this one its own with --data-dir.' : '';
-      throw new CliError(messageOf(cause) + fix, { cause });
-    });
+  #checkNames(names: string[]): void {
+    const slugs = names.map(slugOf);
+    const repeated = names.find((_, index) => slugs.indexOf(slugs[index]!) < index);
+    if (repeated)
+      throw new CliError(`Two agents have a name like '${repeated}'. Each needs its own, for its address.`);
+    for (const [alias, name] of this.#settings.aliases ?? []) {
+      if (!names.includes(name))
+        throw usageError(`--connect ${alias} takes a URL, or one of these agents: ${names.join(', ')}.`);
+    }
   }
-}
-
-function authenticatorOf({ apiKeys, claims }: DevSettings): Authenticator {
-  if (apiKeys.size === 0) return openAuthenticator();
-  const byKey = apiKeyAuthenticator(Object.fromEntries(apiKeys));
-  return {
-    ...byKey,
-    async authenticate(...request) {
-      const caller = await byKey.authenticate(...request);
-      return { ...caller, claims: structuredClone(claims?.get(caller.id) ?? {}) };
-    },
-  };
-}
-
-async function closeApp(opening: Promise<A2AApp | Error> | undefined): Promise<void> {
-  const app = await opening;
-  if (!(app instanceof Error)) await app?.close(GRACE_MS);
 }
 
 function explainListenFailure(error: NodeJS.ErrnoException, { host, port }: DevSettings): string {

@@ -3,11 +3,15 @@ import { join, resolve } from 'node:path';
 import type { Loader } from 'esbuild';
 import { isObject, parseJson } from '../../lambda/client/loose-json.ts';
 import type { Metadata } from '../../lambda/core/content.ts';
+import type { Model } from '../../lambda/core/contracts/model.ts';
 import { CALLER_NAME, CALLER_NAME_RULE } from '../../lambda/http/auth/caller-id.ts';
+import { type JwtOptions, jwtProblems } from '../../lambda/http/auth/jwt-options.ts';
+import type { AgentBundlingOptions } from '../../lib/bundling/inputs/options.ts';
 import { usageError } from '../exit.ts';
-import { httpUrl } from '../http-url.ts';
+import { httpUrl, namesHost } from '../http-url.ts';
+import type { AgentFlags } from './agent-options.ts';
 
-export interface DevFlags {
+export interface DevFlags extends AgentFlags {
   port: number;
   host: string;
   dataDir: string;
@@ -16,19 +20,27 @@ export interface DevFlags {
   claims?: string[];
   cors?: string[];
   awsEndpoint?: string;
-  connect?: string[];
-  connectKey?: string[];
-  external?: string[];
-  inline?: string[];
-  loader?: string[];
+  jwtIssuer?: string;
+  jwtAudience?: string[];
+  jwtClientId?: string[];
+  jwtScope?: string[];
+  jwksUrl?: string;
   watch: boolean;
   json?: boolean;
 }
 
+const JWT_FLAGS: Record<string, string> = {
+  issuer: '--jwt-issuer',
+  audience: '--jwt-audience',
+  clientIds: '--jwt-client-id',
+  scopes: '--jwt-scope',
+  jwksUrl: '--jwks-url',
+};
+
 const AGENT_FILE = /(?<!\.(d|test|spec))\.[cm]?[jt]s$/;
 
 /** The given file; else `agent.ts`; else the one file in `agents/`. */
-export function findEntry(given: string | undefined): string {
+function findEntry(given: string | undefined): string {
   if (given) {
     if (statSync(given, { throwIfNoEntry: false })?.isFile()) return resolve(given);
     throw usageError(`There is no file at ${resolve(given)}. Give the file that exports your agent.`);
@@ -45,6 +57,13 @@ export function findEntry(given: string | undefined): string {
       ? `Say which agent to serve: ${found.join(', ')}.`
       : 'Found no agent.ts and no file in agents/. Give the file that exports your agent, or run "a2a-cdk init".',
   );
+}
+
+export function findEntries(given: string[]): string[] {
+  const entries = given.length > 0 ? given.map(findEntry) : [findEntry(undefined)];
+  const repeated = given.find((_, index) => entries.indexOf(entries[index]!) < index);
+  if (repeated) throw usageError(`${repeated} is given twice.`);
+  return entries;
 }
 
 /** Splits at the first `=`, since keys and URLs may hold more. Errors never repeat the value, which may be secret. */
@@ -85,24 +104,66 @@ export function claimsOf(flags: Pick<DevFlags, 'apiKey' | 'claims'>): Map<string
   return claims;
 }
 
-/** In the form of A2A_CONNECTIONS. */
-export function connectionsOf(flags: Pick<DevFlags, 'connect' | 'connectKey'>): Record<string, object> {
-  const connections = new Map<string, object>();
-  for (const [name, url] of pairsOf('--connect', 'URL', flags.connect)) {
-    if (connections.has(name)) throw usageError(`--connect ${name} is given twice.`);
-    connections.set(name, { url: httpUrl(`--connect ${name}`, url) });
+export function jwtOf(flags: DevFlags): JwtOptions | undefined {
+  const {
+    jwtIssuer: issuer,
+    jwtAudience: audience,
+    jwtClientId: clientIds,
+    jwtScope: scopes,
+    jwksUrl,
+  } = flags;
+  if (issuer === undefined) {
+    if (audience || clientIds || scopes || jwksUrl)
+      throw usageError('The flags for tokens need --jwt-issuer.');
+    return undefined;
   }
-  for (const [name, value] of pairsOf('--connect-key', 'KEY', flags.connectKey)) {
-    const connection = connections.get(name);
-    if (!connection) throw usageError(`--connect-key ${name} needs --connect ${name}=URL.`);
-    connections.set(name, { ...connection, auth: { type: 'apiKey', value } });
-  }
-  return Object.fromEntries(connections);
+  // An issuer is compared exactly, so it is not tidied as other URLs are.
+  const options = { issuer: issuer.trim(), audience, clientIds, scopes, jwksUrl: jwksUrl?.trim() };
+  const problems = jwtProblems(options).join(' ');
+  if (problems)
+    throw usageError(problems.replace(/'(\w+)'/g, (quoted, name: string) => JWT_FLAGS[name] ?? quoted));
+  return options;
 }
 
-export function loadersOf({ loader }: Pick<DevFlags, 'loader'>): Record<string, Loader> {
-  const pairs = pairsOf('--loader', 'LOADER', loader);
-  return Object.fromEntries(
-    pairs.map(([extension, name]) => [extension.replace(/^\.?/, '.'), name as Loader]),
-  );
+export interface Connections {
+  /** In the form of A2A_CONNECTIONS. */
+  byUrl: Record<string, object>;
+  /** The name of the served agent that each connection stands for. */
+  aliases: Map<string, string>;
+}
+
+export function connectionsOf(flags: AgentFlags, entries: string[]): Connections {
+  const [byUrl, aliases] = [new Map<string, object>(), new Map<string, string>()];
+  for (const [name, target] of pairsOf('--connect', 'URL', flags.connect)) {
+    if (byUrl.has(name) || aliases.has(name)) throw usageError(`--connect ${name} is given twice.`);
+    if (entries.length > 1 && !namesHost(target)) aliases.set(name, target);
+    else byUrl.set(name, { url: httpUrl(`--connect ${name}`, target) });
+  }
+  for (const [name, value] of pairsOf('--connect-key', 'KEY', flags.connectKey)) {
+    const connection = byUrl.get(name);
+    if (!connection) throw usageError(`--connect-key ${name} needs --connect ${name}=URL.`);
+    byUrl.set(name, { ...connection, auth: { type: 'apiKey', value } });
+  }
+  return { byUrl: Object.fromEntries(byUrl), aliases };
+}
+
+export function bundlingOf({ external, inline, loader }: AgentFlags): AgentBundlingOptions {
+  const loaders = pairsOf('--loader', 'LOADER', loader).map(([extension, name]): [string, Loader] => [
+    extension.replace(/^\.?/, '.'),
+    name as Loader,
+  ]);
+  return { externalModules: external, inlineModules: inline, loader: Object.fromEntries(loaders) };
+}
+
+/** The model that answers in Bedrock's place. Call this once `.env` has been read. */
+export async function standInOf({ modelUrl, model }: AgentFlags): Promise<Model | undefined> {
+  if (modelUrl === undefined && model === undefined) return undefined;
+  if (modelUrl === undefined || !model?.trim()) {
+    throw usageError(
+      '--model-url and --model go together, as in --model-url http://localhost:11434/v1 --model qwen3.',
+    );
+  }
+  const url = httpUrl('--model-url', modelUrl);
+  const { standInModel } = await import('./stand-in-model.ts');
+  return standInModel({ url, name: model.trim(), apiKey: process.env.A2A_MODEL_API_KEY || undefined });
 }

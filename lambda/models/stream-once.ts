@@ -1,4 +1,5 @@
 import { ModelError, type ModelReply, type ModelRequest } from '../core/contracts/model.ts';
+import { devHooks } from '../telemetry/dev-hooks.ts';
 import { reportUsage, withModelSpan } from '../telemetry/model-span.ts';
 import type { TurnRun } from '../turn/turn-run.ts';
 
@@ -34,6 +35,8 @@ function streamInSpan(
   const { model } = run.instance;
   const attributes = { 'gen_ai.request.stream': true, 'gen_ai.conversation.id': run.request.contextId };
   return withModelSpan(model, attributes, async (span) => {
+    const { systemPrompt: system, messages, tools } = request;
+    devHooks()?.note({ input: { system, messages, tools: tools.map(({ name }) => name) } });
     let reply: ModelReply | undefined;
     let firstChunkMs: number | undefined;
     const startedAt = run.clock.now();
@@ -50,6 +53,7 @@ function streamInSpan(
       }
     }
     if (!reply) throw new ModelError('transient', "The model's reply ended early.");
+    devHooks()?.note({ result: reply.content });
     run.budget.spend(reply.usage);
     run.noteUnreported(-streamed);
     reportUsage(span, reply.usage);

@@ -36,16 +36,19 @@ export function errorType(error: unknown): string {
 }
 
 /** Never throws, though an error's getters may. */
-export function describeError(error: unknown, depth = 0): ErrorDescription {
+export function describeError(
+  error: unknown,
+  detailed = /^(true|1)$/i.test(process.env.A2A_LOG_ERROR_DETAIL ?? ''),
+  depth = 0,
+): ErrorDescription {
   try {
-    return readError(error, depth);
+    return readError(error, detailed, depth);
   } catch {
     return { type: typeof error };
   }
 }
 
-function readError(error: unknown, depth: number): ErrorDescription {
-  const detailed = /^(true|1)$/i.test(process.env.A2A_LOG_ERROR_DETAIL ?? '');
+function readError(error: unknown, detailed: boolean, depth: number): ErrorDescription {
   const type = errorType(error);
   if (!(error instanceof Error)) return { type, message: detailed ? inspect(error) : undefined };
   const {
@@ -75,7 +78,7 @@ function readError(error: unknown, depth: number): ErrorDescription {
     at: explained ? undefined : thrownAt(error),
     message: quotable ? message : undefined,
     stack: detailed ? stack : undefined,
-    cause: cause !== undefined && depth < MAX_CAUSES ? describeError(cause, depth + 1) : undefined,
+    cause: cause !== undefined && depth < MAX_CAUSES ? describeError(cause, detailed, depth + 1) : undefined,
   };
 }
 

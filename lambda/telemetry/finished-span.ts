@@ -15,4 +15,8 @@ export interface FinishedSpan {
   attributes: Attributes;
 }
 
-export type SpanListener = (span: FinishedSpan) => void;
+export interface SpanListener {
+  (span: FinishedSpan): void;
+  /** Is called in the context that starts the span, whose duration means nothing yet. */
+  onStart?(span: FinishedSpan): void;
+}

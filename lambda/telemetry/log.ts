@@ -1,6 +1,7 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { ambientIds, withAmbientIds } from './ambient-ids.ts';
 import { describeError } from './describe-error.ts';
+import { devHooks } from './dev-hooks.ts';
 import { readableLine } from './readable-line.ts';
 import { currentSpanContext, parseTraceparent } from './spans.ts';
 
@@ -22,6 +23,7 @@ function write(
   isAudit = false,
 ): void {
   const { A2A_LOG_FORMAT, AWS_LAMBDA_FUNCTION_NAME, POWERTOOLS_LOG_LEVEL } = process.env;
+  devHooks()?.log(level, message, { error: thrown, ...given });
   const { taskId, contextId } = ambientIds();
   const fields = { traceId: currentSpanContext()?.traceId, taskId, contextId, ...given };
   const error = thrown === undefined ? undefined : describeError(thrown);

@@ -11,6 +11,7 @@ import {
 } from '@opentelemetry/api';
 import { ambientIds, withAmbientIds } from './ambient-ids.ts';
 import { errorType } from './describe-error.ts';
+import { devHooks } from './dev-hooks.ts';
 
 export interface SpanOptions {
   kind?: SpanKind;
@@ -24,7 +25,13 @@ const TRACEPARENT = /^(?!ff)([\da-f]{2})-([\da-f]{32})-([\da-f]{16})-([\da-f]{2}
 /** What `suppressTracing` of @opentelemetry/core sets. That package stays unloaded while tracing is off. */
 const SUPPRESSED = createContextKey('OpenTelemetry SDK Context Key SUPPRESS_TRACING');
 
-/** Runs `work` in a span. A throw marks the span with the error's type alone. */
+/** For the active span, which gets the error's type alone. */
+export function markFailed(span: Span, error: unknown): void {
+  span.setAttribute('error.type', errorType(error)).setStatus({ code: SpanStatusCode.ERROR });
+  devHooks()?.note({ error });
+}
+
+/** Runs `work` in a span, which a throw marks as failed. */
 export function withSpan<Result>(
   name: string,
   { kind, attributes, parent }: SpanOptions,
@@ -40,8 +47,7 @@ export function withSpan<Result>(
       try {
         return await work(span);
       } catch (error) {
-        if (!isOrderlyStop(error))
-          span.setAttribute('error.type', errorType(error)).setStatus({ code: SpanStatusCode.ERROR });
+        if (!isOrderlyStop(error)) markFailed(span, error);
         throw error;
       } finally {
         span.end();

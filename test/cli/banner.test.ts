@@ -7,7 +7,7 @@ const url = 'http://127.0.0.1:9000/desk/';
 
 function addressesOf(options: object) {
   const agent = defineAgent({ name: 'desk', description: 'Greets.', execute: () => 'Hello.', ...options });
-  const banner = formatBanner({ agent, url, localUrl: url, storage: 'here', apiKeys: new Map() });
+  const banner = formatBanner([{ agent, url, localUrl: url }], { dataDir: 'here', apiKeys: new Map() });
   return banner.match(/^ {2}(MCP|AG-UI) .*/gm);
 }
 

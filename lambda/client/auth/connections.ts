@@ -1,3 +1,4 @@
+import { devHooks } from '../../telemetry/dev-hooks.ts';
 import { A2AClientError } from '../errors.ts';
 import type { ClientAuth, Secret } from '../options.ts';
 import { expiring } from './expiring.ts';
@@ -25,7 +26,10 @@ const SECRET_CACHE_SECONDS = 300;
 export function readConnection(name: string): { endpoint: string; auth?: ClientAuth } {
   let connections: Connections;
   try {
-    connections = { ...(JSON.parse(process.env.A2A_CONNECTIONS || '{}') as Connections) };
+    connections = {
+      ...devHooks()?.connections,
+      ...JSON.parse(process.env.A2A_CONNECTIONS || '{}'),
+    } as Connections;
   } catch {
     throw new A2AClientError('misconfigured', 'A2A_CONNECTIONS is not valid JSON.');
   }
@@ -34,7 +38,7 @@ export function readConnection(name: string): { endpoint: string; auth?: ClientA
     const known = Object.keys(connections).join(', ') || 'none';
     throw new A2AClientError(
       'misconfigured',
-      `No connection is named '${name}' (known: ${known}). Add server.connect('${name}', …) to the stack, or --connect ${name}=URL to a2a-cdk dev.`,
+      `No connection is named '${name}' (known: ${known}). Add server.connect('${name}', …) to the stack, or give a2a-cdk dev that agent's file or --connect ${name}=URL.`,
     );
   }
   return { endpoint: connection.url, auth: connection.auth && clientAuth(connection.auth, name) };

@@ -20,6 +20,8 @@ export interface StepOptions {
    * a `chat` span with the usage that it adds. What it writes starts a paragraph, and is withdrawn if it throws.
    */
   model?: Pick<Model, 'id' | 'provider'>;
+  /** What the console of `a2a-cdk dev` shows as the step's input. It is not saved, and changes nothing. */
+  input?: unknown;
 }
 
 /** What every wait takes. */

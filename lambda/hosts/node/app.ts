@@ -5,6 +5,7 @@ import type { ContextPool } from '../../agent/pool.ts';
 import { refuseUnknownOptions } from '../../core/known-options.ts';
 import { RESOURCE_METADATA_PATH } from '../../http/endpoint.ts';
 import { OUTBOUND_OPTIONS } from '../../outbound/outbound.ts';
+import type { TaskService } from '../../tasks/operations.ts';
 import { flushTelemetry } from '../../telemetry/lifecycle.ts';
 import { assembleServer } from '../assemble-server.ts';
 import { type NodeListener, toNodeListener } from './listen.ts';
@@ -39,12 +40,17 @@ const DEFAULT_GRACE_MS = 20_000;
 const DEFAULT_RETENTION_DAYS = 30;
 
 /** Makes an agent's A2A server, to mount in a server of your own. */
-export function createA2AApp(agent: Agent, options: A2AAppOptions): Promise<A2AApp> {
-  return openApp(agent, options);
+export async function createA2AApp(agent: Agent, options: A2AAppOptions): Promise<A2AApp> {
+  return (await openApp(agent, options)).app;
+}
+
+export interface OpenApp {
+  app: A2AApp;
+  tasks: TaskService;
 }
 
 /** `ownUrl` is the base of callbacks, and of download URLs that no request asked for, such as a push notification's. */
-export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: string): Promise<A2AApp> {
+export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: string): Promise<OpenApp> {
   checkArguments(agent, options);
   const mount = mountOf(options);
   const { serverId = agent.name, retentionDays = DEFAULT_RETENTION_DAYS, auth, outbound } = options;
@@ -114,7 +120,7 @@ export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: str
     }
   };
 
-  return {
+  const app: A2AApp = {
     fetch: (request) => answer(request, mount),
     listener: toNodeListener((request, incoming: ExpressRequest) =>
       answer(
@@ -128,6 +134,7 @@ export async function openApp(agent: Agent, options: A2AAppOptions, ownUrl?: str
     wake,
     close: (graceMs = DEFAULT_GRACE_MS) => (closing ??= close(graceMs)),
   };
+  return { app, tasks };
 }
 
 /** An MCP client that has no challenge at hand asks at the host's root, which lies outside a mount path. */

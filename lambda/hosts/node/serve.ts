@@ -44,7 +44,11 @@ export async function serve(agent: Agent, options: ServeOptions = {}): Promise<R
   );
   const url = mount.baseUrl(listening.origin);
   opened.resolve(
-    openApp(agent, { ...appOptions, auth: auth ?? openAuthenticator() }, isLoopback(host) ? url : undefined),
+    openApp(
+      agent,
+      { ...appOptions, auth: auth ?? openAuthenticator() },
+      isLoopback(host) ? url : undefined,
+    ).then(({ app }) => app),
   );
   const app = await opened.promise.catch(async (error: unknown) => {
     await listening.close(async () => {});

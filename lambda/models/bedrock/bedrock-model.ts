@@ -6,6 +6,7 @@ import {
   type ModelReply,
   type ModelRequest,
 } from '../../core/contracts/model.ts';
+import { devHooks } from '../../telemetry/dev-hooks.ts';
 import { bindingOf } from './bound-thinking.ts';
 import { classifyError } from './classify-error.ts';
 import type { Connection } from './connection.ts';
@@ -25,11 +26,13 @@ export function bedrock(options: BedrockOptions = {}): Model {
   // Loaded on first use, so an agent with no model never pays for the client.
   const connection = (): Promise<Connection> =>
     (connecting ??= import('./connection.ts').then(({ connect }) => connect(settings)));
-  return {
-    id: settings.modelId,
-    provider: 'aws.bedrock',
-    stream: (request) => stream(connection, request, settings),
-  };
+  return (
+    devHooks()?.model ?? {
+      id: settings.modelId,
+      provider: 'aws.bedrock',
+      stream: (request) => stream(connection, request, settings),
+    }
+  );
 }
 
 async function* stream(

@@ -3,7 +3,7 @@ import { nameOf } from '../../core/access/end-user.ts';
 import type { TaskEvent } from '../../core/contracts/task-event.ts';
 import { idOf } from '../../core/keys.ts';
 import { plainState, type TaskState } from '../../core/task-state.ts';
-import type { Observation } from '../../turn/observations.ts';
+import type { Observation } from '../../telemetry/observations.ts';
 import type { Entry } from '../log/entries.ts';
 import { statusOf } from '../log/events.ts';
 import type { StoredEntry } from '../log/log-records.ts';

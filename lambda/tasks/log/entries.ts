@@ -7,7 +7,7 @@ import type { ErrorDetail } from '../../core/operators/replies.ts';
 import type { ResultState } from '../../core/task-state.ts';
 import type { DownstreamUsage } from '../../core/usage.ts';
 import type { WireArtifact, WireMessage, WirePart } from '../../core/wire.ts';
-import type { Observation } from '../../turn/observations.ts';
+import type { Observation } from '../../telemetry/observations.ts';
 
 /** A part too large to send inline names a file, and is given a fresh URL on every read. */
 export type StoredPart = WirePart & { file?: string };

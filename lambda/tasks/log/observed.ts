@@ -3,7 +3,7 @@ import { inspect } from 'node:util';
 import { decodePart, type Json, textOf } from '../../core/content.ts';
 import type { ErrorDetail } from '../../core/operators/replies.ts';
 import { shorten } from '../../core/text.ts';
-import type { ObservedContent } from '../../turn/observations.ts';
+import type { ObservedContent } from '../../telemetry/observations.ts';
 import { approvalIn } from '../../turn/pauses.ts';
 import type { Entry, ObservedEntry } from './entries.ts';
 import type { StoredEntry } from './log-records.ts';

@@ -2,8 +2,9 @@
 import { sleep } from '../../core/clock.ts';
 import { type Artifact, checkArtifactFields, decodePart, encodePart, type Part } from '../../core/content.ts';
 import { StoreUnavailable, TurnStopped, type Wait } from '../../core/errors.ts';
+import { devHooks } from '../../telemetry/dev-hooks.ts';
 import { record } from '../../telemetry/metrics.ts';
-import type { Observe } from '../../turn/observations.ts';
+import type { Observe } from '../../telemetry/observations.ts';
 import type { Outcome } from '../../turn/session/session-data.ts';
 import type { ArtifactChunk, TurnChannel } from '../../turn/turn-run.ts';
 import { MAX_TASK_BYTES, MAX_TASK_RECORDS } from '../limits.ts';
@@ -132,12 +133,14 @@ export class TurnWriter implements TurnChannel {
     });
   }
 
-  /** Undefined for an agent with no events, no operators and no endpoint that shows tool calls. */
+  /** Undefined for an agent with no events, no operators and no endpoint that shows tool calls, except under `dev`. */
   get observe(): Observe | undefined {
     const { listeners, operated, options } = this.#engine;
     const shows = options.endpoints?.find(({ showsCallsOf }) => showsCallsOf)?.showsCallsOf;
-    if (!operated && listeners.length === 0 && !shows) return undefined;
+    const dev = devHooks();
+    if (!operated && listeners.length === 0 && !shows && !dev) return undefined;
     return async (observation, given) => {
+      dev?.observe(observation, given);
       const isEvent = observation.kind !== 'model-call' && observation.kind !== 'error';
       const isShown = 'callId' in observation && shows?.(observation.tool);
       if (!operated && !isShown && !(isEvent && listeners.length > 0)) return;

@@ -9,7 +9,9 @@ const KINDS = ['internal', 'server', 'client', 'producer', 'consumer'] as const;
 
 export function listenerProcessor(listeners: Iterable<SpanListener>): SpanProcessor {
   return {
-    onStart() {},
+    onStart(span) {
+      for (const listener of listeners) listener.onStart?.(toFinishedSpan(span));
+    },
     onEnd(span) {
       for (const listener of listeners) {
         try {

@@ -1,7 +1,7 @@
 import type { CallerRule } from '../../core/contracts/access.ts';
 import type { SessionStore } from '../../core/contracts/session-store.ts';
 import { fromStore } from '../../core/errors.ts';
-import type { Observe } from '../observations.ts';
+import type { Observe } from '../../telemetry/observations.ts';
 
 export type LogKind = 'journal' | 'callback' | 'approval' | 'once result';
 
@@ -52,7 +52,7 @@ export interface JournalHost {
   /** Awaited before each write to a journal. */
   beforeWrite?(): Promise<void> | void;
   onRemoteTask?(taskId: string, client: string): void;
-  /** Set only for an agent with events or operators. */
+  /** Set only where something hears it, such as events or operators. */
   readonly observe?: Observe;
   /** Set only for one with operators. */
   readonly warm?: WarmContexts;

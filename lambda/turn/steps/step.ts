@@ -1,19 +1,19 @@
-import { type Span, SpanStatusCode } from '@opentelemetry/api';
+import type { Span } from '@opentelemetry/api';
 import { abandonOnAbort, sleep } from '../../core/clock.ts';
 import type { StepContext, StepOptions } from '../../core/contracts/steps.ts';
 import { isPause, misuse, TurnEnded, TurnStopped, willResume } from '../../core/errors.ts';
 import { idOf } from '../../core/keys.ts';
 import { type OptionNames, unknownOptionIn } from '../../core/known-options.ts';
-import { errorType } from '../../telemetry/describe-error.ts';
+import { devHooks } from '../../telemetry/dev-hooks.ts';
 import { reportUsage, withModelSpan } from '../../telemetry/model-span.ts';
-import { withSpan } from '../../telemetry/spans.ts';
+import { markFailed, withSpan } from '../../telemetry/spans.ts';
 import { Scope } from './activity.ts';
 import { type DurableCall, UNWIND_MS } from './durable-call.ts';
 import { MAX_RETRIES, MAX_STEP_DEPTH } from './limits.ts';
 import { checkedJson, namedFailure, savedFailure } from './saved-outcome.ts';
 import type { Slot } from './step-log.ts';
 
-const OPTIONS: OptionNames<StepOptions> = { idempotent: true, retries: true, model: true };
+const OPTIONS: OptionNames<StepOptions> = { idempotent: true, retries: true, model: true, input: true };
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
 
@@ -57,7 +57,7 @@ export function step(
         throw misuse(
           new RangeError(`${subject} is nested too deeply: steps nest at most ${MAX_STEP_DEPTH} deep.`),
         );
-      const { model, idempotent = Boolean(model), retries = 0 } = options;
+      const { model, input, idempotent = Boolean(model), retries = 0 } = options;
       return (slot, parent) =>
         advance(call, {
           subject,
@@ -67,6 +67,7 @@ export function step(
           idempotent,
           retries,
           model,
+          input,
           hasOwnSpan: Boolean(toolCall),
         });
     },
@@ -124,6 +125,8 @@ async function runAndSave(call: DurableCall, step: Step): Promise<{ thrown: unkn
   const { clock, host } = call.run;
   const startedAt = clock.now();
   const ended = await inSpanOf(call, step, async (span) => {
+    const dev = span && devHooks();
+    dev?.note({ input: step.input });
     let last = await runWithRetries(call, step, attempts);
     try {
       if ('value' in last) last = { value: checkedJson(`The result of ${subject}`, last.value) };
@@ -131,8 +134,8 @@ async function runAndSave(call: DurableCall, step: Step): Promise<{ thrown: unkn
       last = { thrown };
     }
     span?.setAttribute('a2a.step.attempts', attempts.length);
-    if ('thrown' in last)
-      span?.setAttribute('error.type', errorType(last.thrown)).setStatus({ code: SpanStatusCode.ERROR });
+    if ('value' in last) dev?.note({ result: last.value });
+    else if (span) markFailed(span, last.thrown);
     if (step.model && span) {
       const { used } = output.givenBy(attempts);
       if (used) reportUsage(span, used.usage);

@@ -3,12 +3,13 @@ import type { Json } from '../../core/content.ts';
 import type { Callback, CallbackOptions, SleepOptions, WaitOptions } from '../../core/contracts/steps.ts';
 import { misuse, type Wait } from '../../core/errors.ts';
 import { type OptionNames, unknownOptionIn } from '../../core/known-options.ts';
+import { devHooks } from '../../telemetry/dev-hooks.ts';
 import type { Scope } from './activity.ts';
 import { CALLBACK_PATH, callbackKey, isOver, openCallback, outcomeOfCallback } from './callbacks.ts';
 import type { DurableCall } from './durable-call.ts';
 import { EXPIRY_MARGIN_MS } from './limits.ts';
 import { namedFailure, savedFailure, type SavedOutcome } from './saved-outcome.ts';
-import type { Slot } from './step-log.ts';
+import { journalKey, type Slot } from './step-log.ts';
 
 const SLEEP_OPTIONS: OptionNames<SleepOptions> = { seconds: true, signal: true };
 const CALLBACK_OPTIONS: OptionNames<CallbackOptions> = { timeoutSeconds: true };
@@ -78,10 +79,11 @@ export function sleep(call: DurableCall, name: string, options: SleepOptions): P
       if (!call.log.read(slot)) await journal.start([slot], endAfter(call, subject, options.seconds));
       const until = journal.progressOf(slot) as number;
       const { signal } = options;
+      const skip = devHooks()?.skipKeyOf(journalKey(call.run, call.call.id), slot.key);
       await outcomeOf(call, {
         slot,
         scope,
-        wait: { until, callbacks: [] },
+        wait: { until, callbacks: skip ? [skip] : [] },
         signal,
         quietMs,
         read: async () => [{}, until],

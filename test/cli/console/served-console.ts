@@ -19,7 +19,7 @@ export async function serveConsole(agent, settings = {}) {
   await server.serve(agent);
   return {
     server,
-    url: server.localUrl,
+    url: server.first.localUrl,
     close: async () => {
       await server.close();
       rmSync(dataDir, { recursive: true, force: true });

@@ -1,5 +1,5 @@
 // One call, from `beforeTool` to `afterTool`. Once its tool has succeeded, nothing makes it look failed or run again.
-import { type Span, SpanStatusCode } from '@opentelemetry/api';
+import type { Span } from '@opentelemetry/api';
 import { abandonOnAbort, onAbort } from '../../../core/clock.ts';
 import { checkParts, type Json, type Part } from '../../../core/content.ts';
 import type { Tool } from '../../../core/contracts/tool.ts';
@@ -14,9 +14,9 @@ import {
 } from '../../../core/errors.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../../core/limits.ts';
 import { shorten } from '../../../core/text.ts';
-import { errorType } from '../../../telemetry/describe-error.ts';
+import { devHooks } from '../../../telemetry/dev-hooks.ts';
 import { log } from '../../../telemetry/log.ts';
-import { withSpan } from '../../../telemetry/spans.ts';
+import { markFailed, withSpan } from '../../../telemetry/spans.ts';
 import type { OnceClaim } from '../../../turn/access/once-keys.ts';
 import { createTurn, heedEnding } from '../../../turn/create-turn.ts';
 import { isCallResumedAt } from '../../../turn/pauses.ts';
@@ -59,9 +59,10 @@ export async function runCall(
     'gen_ai.tool.description': tool.description,
     'gen_ai.tool.call.id': call.id,
   };
-  const result = await withSpan(`execute_tool ${tool.name}`, { attributes }, (span) =>
-    new RunningCall(run, call, tool, input, span, inner).finish(),
-  );
+  const result = await withSpan(`execute_tool ${tool.name}`, { attributes }, (span) => {
+    devHooks()?.note({ input });
+    return new RunningCall(run, call, tool, input, span, inner).finish();
+  });
   await (result ? callJournal(run).end(call, result) : run.session.save());
   run.noteAdvance();
   if (run.host.observe) await observeEnds(run, [call]);
@@ -250,7 +251,7 @@ class RunningCall {
 
   #markSpan(error: unknown): void {
     if (error instanceof TurnEnded && error.state !== 'failed') return;
-    this.#span.setAttribute('error.type', errorType(error)).setStatus({ code: SpanStatusCode.ERROR });
+    markFailed(this.#span, error);
   }
 }
 

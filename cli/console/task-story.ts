@@ -1,0 +1,112 @@
+import { readEndUser } from '../../lambda/core/access/end-user.ts';
+import type { ResultState } from '../../lambda/core/task-state.ts';
+import { readTask, taskKeyOf } from '../../lambda/tasks/log/ownership.ts';
+import { inspectTask } from '../../lambda/tasks/operators/inspect.ts';
+import { engineOf, type TaskPlace } from './console-agent.ts';
+import type { Recorder } from './record/recorder.ts';
+import type { SpanTree } from './record/span-trees.ts';
+import type { Insights, Inspection, SpanDetails, TaskOutline, Trace } from './replies.ts';
+import { openWaits, skipSleep } from './waits.ts';
+
+const TITLE_CHARACTERS = 120;
+
+/** Empty for a task that the caller does not have. */
+export async function outlineOf({ agent, caller, taskId: id }: TaskPlace): Promise<TaskOutline[]> {
+  const engine = await engineOf(agent, caller);
+  const view = await engine.reader.read(taskKeyOf(engine, caller, id), { includeArtifacts: false });
+  const labels = view?.history[0]?.parts.map(
+    (part) => part.filename ?? part.text?.trim() ?? JSON.stringify(part.data),
+  );
+  return view
+    ? [{ id, askedAt: view.createdAt, title: labels?.find(Boolean)?.slice(0, TITLE_CHARACTERS) ?? id }]
+    : [];
+}
+
+function placeOf({ scope: { agent, caller }, taskId }: SpanTree): TaskPlace {
+  const { id, endUserHeader } = caller!;
+  return {
+    agent,
+    taskId: taskId!,
+    caller: { id, onBehalfOf: endUserHeader ? readEndUser(endUserHeader) : undefined },
+  };
+}
+
+/** What `dev` knows of one caller's task, and of the tasks that it gave the other agents. */
+export class TaskStory {
+  readonly #place: TaskPlace;
+  readonly #recorder: Recorder;
+  readonly #requests: SpanTree[][];
+
+  private constructor(place: TaskPlace, recorder: Recorder) {
+    this.#place = place;
+    this.#recorder = recorder;
+    this.#requests = recorder.trees.ofTask(place.taskId);
+  }
+
+  /** Rejects unless the task is that caller's. */
+  static async of(place: TaskPlace, recorder: Recorder): Promise<TaskStory> {
+    await readTask(await engineOf(place.agent, place.caller), place.caller, place.taskId);
+    return new TaskStory(place, recorder);
+  }
+
+  traces(): Trace[] {
+    return this.#requests.map((trees) => ({
+      id: trees[0]!.root.spanId,
+      traceId: trees[0]!.root.traceId,
+      spans: trees.flatMap(({ spans }) => [...spans.values()].map(({ shown }) => shown)),
+      dropped: trees.reduce((sum, { dropped }) => sum + dropped, 0),
+    }));
+  }
+
+  detailsOf(spanId: string): SpanDetails | undefined {
+    return this.#requests
+      .flat()
+      .find(({ spans }) => spans.has(spanId))
+      ?.spans.get(spanId)?.details;
+  }
+
+  async insights(): Promise<Insights> {
+    const places = this.#places();
+    // Another agent's task may have been erased, or that agent may not have started.
+    const waits = await Promise.all(places.map((place) => openWaits(place).catch(() => [])));
+    const problems = places.flatMap(({ taskId }) => [
+      ...(this.#recorder.tasks.get(taskId)?.problems.values() ?? []),
+    ]);
+    return { problems: problems.sort((a, b) => a.at - b.at), waits: waits.flat() };
+  }
+
+  /** Resolves to false if no such sleep is open. */
+  async skip(sleep: string): Promise<boolean> {
+    for (const place of this.#places()) if (await skipSleep(place, sleep)) return true;
+    return false;
+  }
+
+  async inspection(): Promise<Inspection> {
+    const { agent, caller, taskId } = this.#place;
+    const engine = await engineOf(agent, caller);
+    const { task, entries } = await inspectTask(
+      engine,
+      await readTask(engine, caller, taskId),
+      () => undefined,
+    );
+    const states: ResultState[] = [];
+    for (const stored of entries.filter(({ type }) => type !== 'text')) {
+      const entry = await stored.outline();
+      if (entry.type === 'settled' && !entry.amends) states.push(entry.state);
+    }
+    const record = this.#recorder.tasks.get(taskId);
+    const { problems } = await this.insights();
+    return {
+      tries: task.tries,
+      toolCalls: [...(record?.toolCalls.values() ?? [])],
+      states,
+      errors: problems.flatMap(({ isError, fault }) => (isError && fault) || []),
+      recordedSince: record?.since,
+    };
+  }
+
+  #places(): TaskPlace[] {
+    const others = this.#requests.flatMap((trees) => trees.slice(1).map(placeOf));
+    return [...new Map([this.#place, ...others].map((place) => [place.taskId, place])).values()];
+  }
+}
