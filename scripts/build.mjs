@@ -6,6 +6,7 @@ import { buildSync } from 'esbuild';
 import { writeAdapterEntries } from './build/adapter-entries.mjs';
 import { buildBrowserClient } from './build/browser-client.mjs';
 import { bundlePackages } from './build/bundle-packages.mjs';
+import { buildConsolePage } from './build/console-page.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
@@ -18,17 +19,8 @@ function copy(from, to, wanted) {
   cpSync(from, to, { recursive: true, filter: (path) => statSync(path).isDirectory() || wanted(path) });
 }
 for (const folder of ['cli', 'lambda']) copy(folder, `dist/${folder}`, (path) => !path.endsWith('.ts'));
-// The console's page imports a package that users do not install.
-buildSync({
-  entryPoints: ['cli/console/page/main.ts'],
-  outdir: 'dist/cli/console/page',
-  bundle: true,
-  format: 'esm',
-  tsconfigRaw: {},
-  logLevel: 'warning',
-});
 
-await bundlePackages();
+await bundlePackages(buildConsolePage());
 await writeAdapterEntries();
 await buildBrowserClient('dist/browser');
 

@@ -5,16 +5,16 @@ import { aiSdkModel } from '../../lambda/adapters/ai-sdk/ai-sdk-model.ts';
 import { factsOf } from '../../lambda/adapters/shared/error-chain.ts';
 import { type Model, ModelError, type ModelErrorKind } from '../../lambda/core/contracts/model.ts';
 import { usageError } from '../exit.ts';
+import { httpUrl } from '../http-url.ts';
 
-const EXAMPLE = 'such as http://localhost:11434/v1 for Ollama';
 const MISCONFIGURED = "The agent's model is not set up correctly.";
-const NOT_A_STREAM = 'NOT_A_STREAM';
+const UNKNOWN_MODEL =
+  /model_not_found|\bmodel\b.{0,200} (not found|does not exist)|(invalid|not a valid) model/i;
 
-/** A model of an OpenAI-compatible server. Throws a usage error for a flag or key that cannot be sent. */
+/** A model of an OpenAI-compatible server. Throws a usage error for a URL or key that cannot be sent. */
 export function standInModel({ url, name, apiKey }: { url: string; name: string; apiKey?: string }): Model {
   const endpoint = endpointOf(url);
   const key = apiKey?.trim();
-  if (!name.trim()) throw usageError('--model needs the name of a model that the server has.');
   if (key && /[^ -~]/.test(key))
     throw usageError('A2A_MODEL_API_KEY holds a character that a header cannot carry. Copy the key again.');
   const provider = createOpenAICompatible({
@@ -42,12 +42,7 @@ export function standInModel({ url, name, apiKey }: { url: string; name: string;
 
 /** Takes a server's root, its base URL or the endpoint itself. */
 function endpointOf(typed: string): URL {
-  // Only for this machine is http a safe guess, since the key would go in the clear.
-  const url = URL.parse(typed.trim().replace(/^(?=(localhost|127\.0\.0\.1|\[::1\])(:\d|\/|$))/, 'http://'));
-  if (!url || !/^https?:$/.test(url.protocol))
-    throw usageError(`--model-url needs an http or https URL, ${EXAMPLE}.`);
-  if (url.username || url.password)
-    throw usageError('--model-url cannot hold a user or a password. Put the key in A2A_MODEL_API_KEY.');
+  const url = new URL(httpUrl('--model-url', typed));
   const path = url.pathname.replace(/\/+$/, '') || '/v1';
   url.pathname = path.endsWith('/chat/completions') ? path : `${path}/chat/completions`;
   return url;
@@ -58,7 +53,7 @@ async function fetchStream(endpoint: URL, request: RequestInit | undefined): Pro
   const response = await fetch(endpoint, request);
   if (!response.ok || !/html|json/.test(response.headers.get('content-type') ?? '')) return response;
   await response.body?.cancel();
-  throw Object.assign(new Error('The reply is no event stream.'), { code: NOT_A_STREAM });
+  throw Object.assign(new Error('The reply is no event stream.'), { code: 'NOT_A_STREAM' });
 }
 
 /** The adapter's advice is about a provider's settings, which a user of these flags does not have. */
@@ -99,23 +94,20 @@ function inTermsOfFlags(
       'fatal',
       error.message,
     );
-  if (
-    /model_not_found|\bmodel\b.{0,200} (not found|does not exist)|invalid model|not a valid model/i.test(
-      words,
-    )
-  )
-    return failure(
-      `${address} has no model ${name}. Correct --model, or fetch it, as with "ollama pull ${name}".`,
-    );
-  if (/^(NOT_A_STREAM|HTTPParserError)$/m.test(words) || status === 404 || status === 405 || status === 501) {
-    if (!/support (tool use|image input)/i.test(words))
-      return failure(
-        `${address} does not answer as an OpenAI-compatible server. Give --model-url the server's base URL, ${EXAMPLE}.`,
-      );
-  }
   if (/does not support tools|support tool use|enable-auto-tool-choice|requires --jinja/i.test(words))
     return failure(
       `${name} takes no tools. Give --model one that does, or turn tool calling on in the server (llama.cpp: --jinja). An agent with no tools or \`output\` still offers one for asking the caller, unless it sets \`askCaller: false\`.`,
+    );
+  // What the adapter says of a refused file or tool, or of an account with no credit, holds here too.
+  if (/does not take a file|refuses the definition|no credit left/.test(error.fix ?? ''))
+    return new ModelError(error.kind, error.message, { cause, tool, fix: error.fix });
+  if ((status === 400 || status === 404) && UNKNOWN_MODEL.test(words))
+    return failure(
+      `${address} has no model ${name}. Correct --model, or fetch it, as with "ollama pull ${name}".`,
+    );
+  if (/^(NOT_A_STREAM|HTTPParserError)$/m.test(words) || status === 404 || status === 405 || status === 501)
+    return failure(
+      `${address} does not answer as an OpenAI-compatible server. Give --model-url the server's base URL, such as http://localhost:11434/v1 for Ollama.`,
     );
   if (/does not support (chat|generate)/i.test(words))
     return failure(`${name} is no chat model. Give --model one that is.`);
@@ -123,8 +115,5 @@ function inTermsOfFlags(
     return advise(
       `The request does not fit the window of ${name}. Raise it in the server (Ollama: OLLAMA_CONTEXT_LENGTH, llama.cpp: --ctx-size), or give --model another.`,
     );
-  // What the adapter says of a refused file or tool, or of an account with no credit, holds here too.
-  if (/does not take a file|refuses the definition|no credit left/.test(error.fix ?? ''))
-    return new ModelError(error.kind, error.message, { cause, tool, fix: error.fix });
   return advise(`Check --model ${name} and the log of the server at --model-url, ${address}. ${detail}`);
 }

@@ -31,7 +31,8 @@ const INLINED = [
 ];
 const SANDBOX = 'just-bash';
 
-export async function bundlePackages() {
+/** The notices also cover `bundledElsewhere`: the packages that another step of the build copies into dist/. */
+export async function bundlePackages(bundledElsewhere) {
   const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   const installed = Object.keys({ ...dependencies, ...peerDependencies });
   const sandbox = await import('../../dist/lib/bundling/sandbox-bundle.js');
@@ -41,7 +42,10 @@ export async function bundlePackages() {
   sandbox.buildSandbox(sandbox.prebuiltSandbox());
   for (const file of replaced) rmSync(file);
 
-  const notices = await noticesOf([SANDBOX, ...INLINED], [...installed, ...sandbox.UNUSED_BY_SANDBOX]);
+  const notices = await noticesOf(
+    [SANDBOX, ...INLINED, ...bundledElsewhere],
+    [...installed, ...sandbox.UNUSED_BY_SANDBOX],
+  );
   writeFileSync('dist/THIRD-PARTY-NOTICES.txt', notices);
 }
 

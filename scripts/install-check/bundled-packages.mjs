@@ -8,6 +8,19 @@ import { assertSmall } from './footprint.mjs';
 /** A little above the tests' limit, since an install has newer dependencies than the lock file. */
 const LARGEST_BUNDLE_BYTES = 1030 * 1024;
 
+/** A sample of what dist/ holds: packages that are inlined, that those need, and that the console's page bundles. */
+const NOTICED = [
+  '@modelcontextprotocol/server',
+  'ajv',
+  'fast-uri',
+  '@ai-sdk/openai-compatible',
+  'eventsource-parser',
+  'markdown-it',
+  'mdurl',
+  'mime',
+  'yaml',
+];
+
 function runProgram(project, name, ...args) {
   cpSync(join(import.meta.dirname, 'programs'), join(project, 'programs'), { recursive: true });
   run(project, process.execPath, join('programs', name), ...args);
@@ -26,8 +39,9 @@ export function bareProject(project, spec) {
   runProgram(project, 'doctor.mjs');
   runProgram(project, 'web-app.mjs');
   runProgram(project, 'endpoints.mjs');
+  runProgram(project, 'dev-model.mjs');
   const notices = readFileSync(join(project, 'node_modules/a2a-cdk/dist/THIRD-PARTY-NOTICES.txt'), 'utf8');
-  for (const name of ['@modelcontextprotocol/server', 'ajv', 'fast-uri'])
+  for (const name of NOTICED)
     assert.ok(notices.includes(`\n${name} `), `The package has no notice for ${name}.`);
 }
 
@@ -56,6 +70,13 @@ export function assertAssetsWork(elsewhere, project) {
     .toSorted((a, b) => b - a);
   console.log(`the default agent's bundle has ${Math.round(bytes / 1024)} KB`);
   assert.ok(bytes < LARGEST_BUNDLE_BYTES, `The default agent's bundle has ${bytes} bytes.`);
+
+  for (const folder of assets)
+    for (const name of readdirSync(folder).filter((file) => /\.m?js$/.test(file)))
+      assert.ok(
+        !readFileSync(join(folder, name), 'utf8').includes('ai-sdk-openai-compatible'),
+        `${join(folder, name)} holds the provider that only dev needs.`,
+      );
 
   // As on Lambda, it has no node_modules above it.
   const moved = join(elsewhere, 'workspace-function');
