@@ -2,6 +2,7 @@
 // until the reply is saved, so that no tool runs for a reply that a crash could lose.
 import { type LanguageModel, type LanguageModelMiddleware, gateway, wrapLanguageModel } from 'ai';
 import type { Usage } from 'a2a-cdk/runtime';
+import { inputOf } from './model-input.ts';
 import { endedEarly } from './model-reply.ts';
 import { toUsage } from './model-usage.ts';
 import { type Run, withSavedResults } from './tool-results.ts';
@@ -36,7 +37,7 @@ function revived(part: StreamPart): StreamPart {
 
 function journaledStream(
   { bridge, streams, callIds, unexecuted }: Run,
-  { doStream, model }: Parameters<WrapStream>[0],
+  { doStream, model, params }: Parameters<WrapStream>[0],
 ): Promise<StreamResult> {
   const opened = Promise.withResolvers<StreamResult>();
   const { readable, writable } = new TransformStream<StreamPart, StreamPart>();
@@ -67,7 +68,7 @@ function journaledStream(
   };
 
   void bridge
-    .callModel({ model: { id: model.modelId, provider: model.provider }, run })
+    .callModel({ model: { id: model.modelId, provider: model.provider }, input: inputOf(params), run })
     .then(
       (reply) => {
         opened.resolve({ stream: readable });

@@ -16,6 +16,7 @@ import { currentTurn, type Model, type Usage } from 'a2a-cdk/runtime';
 import { warnUnjournaled } from './check-graph.ts';
 import { type Frame, frames, newFrame, wrapMethod } from './frame.ts';
 import { withShown } from './messages.ts';
+import { inputOf } from './model-input.ts';
 import { inAcceptedForm } from './refusals.ts';
 import { Codec, type Saved } from './saved-values.ts';
 
@@ -132,14 +133,16 @@ async function callModel(
   const isStructured =
     options.ls_structured_output_format ?? options.response_format?.type?.startsWith('json');
   const isAnswer = streams && !isStructured && turn === bridge.turn;
+  const shown = prompts.map(withShown);
   const saved = await bridge.callModel<Saved>({
     model,
+    input: inputOf(shown, options),
     async run(write) {
       const listener = new Listener(isAnswer ? write : undefined);
       const { callbacks } = mergeConfigs({ callbacks: options.callbacks }, { callbacks: [listener] });
       const signal = AbortSignal.any([turn.signal, options.signal ?? turn.signal]);
       const result = await frames.run(newFrame('model', frame), () =>
-        generate(prompts.map(withShown), { ...options, callbacks, signal }),
+        generate(shown, { ...options, callbacks, signal }),
       );
       if (!listener.said) listener.say(messageOf(result.generations[0]?.[0] ?? {})?.text ?? '');
       const generations = result.generations.map((choices) =>

@@ -14,8 +14,18 @@ import type { AdapterOptions } from './options.ts';
 import { isTooLong } from './too-long.ts';
 import { warnOnce } from './warn.ts';
 
+/** What the console of `dev` shows of a model call. It is made when deployed too, so it must be cheap. */
+export interface ModelInput {
+  system?: string;
+  messages: unknown[];
+  /** Their names. */
+  tools?: string[];
+}
+
 export interface ModelCall<Reply> {
   model: Pick<Model, 'id' | 'provider'>;
+  /** Never with credentials, headers or provider options. */
+  input: ModelInput;
   /** Tells apart calls whose order can change from run to run, as in parallel branches. */
   key?: string;
   /** Calls the model. `reply` must be JSON, and is all that a rerun gets. `write` streams text to the caller. */
@@ -86,7 +96,7 @@ export class Bridge {
   }
 
   /** Rejects with the model's own error, which the framework may retry. Inside a tool, it writes nothing. */
-  callModel<Reply>({ model, key = '', ...call }: ModelCall<Reply>): Promise<Reply> {
+  callModel<Reply>({ model, input, key = '', ...call }: ModelCall<Reply>): Promise<Reply> {
     const turn = currentTurn();
     // Without the model's id: a deployment that changes it must not make a paused task repeat its calls.
     const name = `model ${key}`.trim().slice(0, 256);
@@ -107,7 +117,7 @@ export class Bridge {
     return this.#track(async () => {
       for (;;) {
         try {
-          const reply = await turn.step(name, attempt, { model });
+          const reply = await turn.step(name, attempt, { model, input });
           this.#hasAdvanced = true;
           this.#failure = undefined;
           return reply;

@@ -11,6 +11,7 @@ import {
   type StreamOptions,
 } from '@strands-agents/sdk';
 import { currentTurn } from 'a2a-cdk/runtime';
+import type { ModelInput } from '../shared/bridge.ts';
 import { setupError, warnOnce } from '../shared/warn.ts';
 import { STRUCTURED_OUTPUT } from './internals.ts';
 import { sendable } from './messages.ts';
@@ -35,6 +36,17 @@ function keyOf(messages: Message[]): string {
   return createHash('sha256').update(json).digest('hex').slice(0, 16);
 }
 
+/** A copy of the list, since the agent goes on adding to its own. */
+function inputOf(messages: Message[], { systemPrompt, toolSpecs }: StreamOptions): ModelInput {
+  return {
+    system: Array.isArray(systemPrompt)
+      ? systemPrompt.flatMap((block) => (block.type === 'textBlock' ? block.text : [])).join('\n\n')
+      : systemPrompt,
+    messages: messages.map(({ role, content }) => ({ role, content })),
+    tools: toolSpecs?.map(({ name }) => name),
+  };
+}
+
 async function* journaledStream(
   { bridge, written }: Run,
   model: Model,
@@ -51,6 +63,7 @@ async function* journaledStream(
         id: model.modelId ?? 'unknown',
         ...(model instanceof BedrockModel && { provider: 'aws.bedrock' }),
       },
+      input: inputOf(messages, options),
       key: call ? '' : keyOf(messages),
       // A model that calls another is one call.
       run: (write) =>

@@ -8,6 +8,7 @@ import { testTask } from 'a2a-cdk/testing';
 import { shell } from 'a2a-cdk/tools';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { memorySessionStore } from '../../../lambda/stores/memory/memory-session-store.ts';
+import { DEV_HOOKS } from '../../../lambda/telemetry/dev-hooks.ts';
 import { png, zip } from '../../models/attachments/sample-files.ts';
 import { agentWith, toolWith, watchLog } from '../../support/agents.ts';
 import { type Blueprint, type Framework, INSTRUCTIONS, MODEL } from './framework.ts';
@@ -52,6 +53,25 @@ export function describeAdapter(name: string, framework: Framework): void {
       });
       expect(textOf(requests[0]!.messages[0])).toBe(INSTRUCTIONS);
       expect(resultsIn(requests[1]!)).toEqual(['paid']);
+    });
+
+    it("gives dev's console the input of each model call, and nothing of how the model is called", async () => {
+      const inputs: any[] = [];
+      const note = ({ input }: { input?: any }) => input?.messages && inputs.push(input);
+      const hooks = { note, observe() {}, log() {}, connections: {} };
+      vi.stubGlobal(DEV_HOOKS, { getStore: () => hooks });
+      onTestFinished(() => void vi.unstubAllGlobals());
+      const { agent } = await setUp(REFUNDS, { tools: [refund()] });
+      await agent.invoke('go');
+
+      const shown = JSON.parse(JSON.stringify(inputs));
+      const each = { system: INSTRUCTIONS, tools: expect.arrayContaining(['refund']) };
+      expect(shown).toEqual([
+        { ...each, messages: [{ role: 'user', content: expect.anything() }] },
+        { ...each, messages: expect.any(Array) },
+      ]);
+      expect(JSON.stringify(shown[1].messages)).toMatch(/"go".*"assistant".*"refund".*paid/);
+      expect(JSON.stringify(shown)).not.toMatch(/providerOptions|metadata|headers|127\.0\.0\.1/);
     });
 
     it("waits for someone else's approval, of the agent's tool or inside the framework's own", async () => {
