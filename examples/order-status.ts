@@ -14,13 +14,14 @@ export default defineAgent({
     {
       id: 'order_status',
       name: 'Order status',
-      description: 'Send an order id to learn whether the order is processing, shipped or delivered.',
+      description: 'Name orders by id to learn whether each is processing, shipped or delivered.',
       tags: ['orders'],
       examples: ['A-1001'],
     },
   ],
   execute(turn) {
-    const id = turn.text.trim();
-    return `Order ${id}: ${orders.get(id) ?? 'not found'}`;
+    const ids = new Set(turn.text.toUpperCase().match(/\bA-\d+\b/g));
+    if (ids.size === 0) return 'Send an order id, such as A-1001.';
+    return [...ids].map((id) => `Order ${id}: ${orders.get(id) ?? 'not found'}`).join('\n');
   },
 });

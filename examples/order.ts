@@ -33,7 +33,8 @@ export default defineAgent({
   name: 'order',
   description: 'Charges for an order, has it shipped, and follows up a day later.',
   async execute(turn) {
-    const order = /A-\d+/.exec(turn.text)?.[0] ?? turn.reject('Name an order, such as A-1001.');
+    const order =
+      /\bA-\d+\b/.exec(turn.text.toUpperCase())?.[0] ?? turn.reject('Name an order, such as A-1001.');
     const repeatable = { idempotent: true, retries: 3 };
 
     const { payment } = await turn.step(

@@ -12,8 +12,11 @@ export const writer = {
   think: (_word: string, signal: AbortSignal): Promise<void> => sleep(150, undefined, { signal }),
 };
 
+const orderIn = ({ text }: { text: string }): string | undefined => /\bA-\d+\b/.exec(text.toUpperCase())?.[0];
+
 async function refund(turn: Turn): Promise<string> {
-  const order = /A-\d+/.exec(turn.text)?.[0] ?? (await turn.ask('order', 'Which order?')).text;
+  const order = orderIn(turn) ?? orderIn(await turn.ask('order', 'Which order?'));
+  if (!order) return 'To get a refund, name the order, as in "Refund A-1001".';
   if (!(await turn.approve('refund', { order }))) return `Order ${order} was not refunded.`;
   const receipt = {
     raw: Buffer.from(`Refunded ${order}.\n`),

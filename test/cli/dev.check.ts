@@ -57,7 +57,7 @@ it('serves the order example with a curl line that works, and explains a busy po
   const { task } = JSON.parse(stdout).result;
   expect(task.artifacts[0].parts[0].text).toBe('Order A-1001: shipped');
   expect((await as('other').invoke(' A-1003\n')).text).toBe('Order A-1003: delivered');
-  expect((await as('other').invoke('constructor')).text).toBe('Order constructor: not found');
+  expect((await as('other').invoke('constructor')).text).toBe('Send an order id, such as A-1001.');
   await expect(as('other').getTask(task.id)).rejects.toMatchObject({ reason: 'TASK_NOT_FOUND' });
 
   const statusWith = async (headers) =>

@@ -1,8 +1,10 @@
 import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
 import { type Agent, defineAgent } from 'a2a-cdk/runtime';
-import { scriptedModel, type ScriptStep } from 'a2a-cdk/testing';
+import { scriptedModel, type ScriptStep, testTask } from 'a2a-cdk/testing';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import orderStatus from '../../examples/order-status.ts';
 import tenants from '../../examples/tenants.ts';
+import webChat from '../../examples/web-chat/agent.ts';
 import wordIndex from '../../examples/word-index.ts';
 import { startEmulator } from '../rig/emulator.ts';
 import { scratchFolder } from '../support/scratch.ts';
@@ -11,6 +13,24 @@ const as = (id: string) => ({ contextId: 'same', caller: { id, claims: {} } });
 const echo: ScriptStep = ({ lastText }) => lastText;
 const scripted = ({ options }: Agent, script: ScriptStep[]) =>
   defineAgent({ ...options, model: scriptedModel(script), workspaceDir: scratchFolder() });
+
+it.each([
+  ['A-1001', 'Order A-1001: shipped'],
+  ['Where is order A-1001?', 'Order A-1001: shipped'],
+  ['a-1002, (A-9) and A-1002 again', 'Order A-1002: processing\nOrder A-9: not found'],
+  ['Is visa-1001 an order?', 'Send an order id, such as A-1001.'],
+])('tells the status of the orders in "%s"', async (message, answer) => {
+  expect(await orderStatus.invoke(message)).toMatchObject({ state: 'completed', text: answer });
+});
+
+it.each([
+  ['It is a-1001, thanks.', /approve refund with {"order":"A-1001"}/],
+  ['The blue one', /name the order/],
+])("reads the web chat's order from the answer %j", async (answer, reply) => {
+  const task = testTask(webChat);
+  await task.send('I want a refund');
+  expect((await task.send(answer)).text).toMatch(reply);
+});
 
 it('keeps notes apart for two callers who choose the same contextId', async () => {
   const emulator = await startEmulator();

@@ -62,6 +62,11 @@ it('charges nothing for a message that names no order', async () => {
   expect(charge).not.toHaveBeenCalled();
 });
 
+it('finds the order in a sentence, in any case', async () => {
+  await testTask(order).send('Take my visa-4 card for a-1001, please.');
+  expect(charge.mock.calls.map(([id]) => id)).toEqual(['A-1001']);
+});
+
 describe.each(['before', 'during', 'after'] as const)('after a crash %s', (moment) => {
   it.each(['charge', 'request-shipment', 'follow-up'])('%s, does everything once', async (step) => {
     const task = testTask(order);
