@@ -68,6 +68,8 @@ export interface OpenWait {
 export interface Insights {
   problems: Problem[];
   waits: OpenWait[];
+  /** False if it ran before a restart, or in another process. */
+  isRecorded: boolean;
 }
 
 export interface SpanDetails {
@@ -94,7 +96,7 @@ export interface Trace {
 
 /** As much of what an operator gets as an evaluation needs. */
 export interface Inspection extends Pick<InspectedTask, 'tries' | 'toolCalls'> {
-  /** How each turn ended. */
+  /** Where each turn first left its caller. */
   states: ResultState[];
   errors: Fault[];
   /** From when this process knows the task's tool calls. */

@@ -1,5 +1,6 @@
 import { readEndUser } from '../../lambda/core/access/end-user.ts';
 import type { ResultState } from '../../lambda/core/task-state.ts';
+import type { StoredEntry } from '../../lambda/tasks/log/log-records.ts';
 import { readTask, taskKeyOf } from '../../lambda/tasks/log/ownership.ts';
 import { inspectTask } from '../../lambda/tasks/operators/inspect.ts';
 import { engineOf, type TaskPlace } from './console-agent.ts';
@@ -29,6 +30,18 @@ function placeOf({ scope: { agent, caller }, taskId }: SpanTree): TaskPlace {
     taskId: taskId!,
     caller: { id, onBehalfOf: endUserHeader ? readEndUser(endUserHeader) : undefined },
   };
+}
+
+async function statesIn(entries: StoredEntry[]): Promise<ResultState[]> {
+  const states: ResultState[] = [];
+  let turn = -1;
+  for (const stored of entries.filter(({ type }) => type !== 'text')) {
+    const entry = await stored.outline();
+    if (entry.type === 'message') turn++;
+    if (entry.type === 'settled') states[turn] ??= entry.state;
+    if (entry.type === 'waiting' && entry.approvals) states[turn] ??= 'auth-required';
+  }
+  return states;
 }
 
 /** What `dev` knows of one caller's task, and of the tasks that it gave the other agents. */
@@ -72,7 +85,11 @@ export class TaskStory {
     const problems = places.flatMap(({ taskId }) => [
       ...(this.#recorder.tasks.get(taskId)?.problems.values() ?? []),
     ]);
-    return { problems: problems.sort((a, b) => a.at - b.at), waits: waits.flat() };
+    return {
+      problems: problems.sort((a, b) => a.at - b.at),
+      waits: waits.flat(),
+      isRecorded: this.#recorder.tasks.has(this.#place.taskId),
+    };
   }
 
   /** Resolves to false if no such sleep is open. */
@@ -89,17 +106,12 @@ export class TaskStory {
       await readTask(engine, caller, taskId),
       () => undefined,
     );
-    const states: ResultState[] = [];
-    for (const stored of entries.filter(({ type }) => type !== 'text')) {
-      const entry = await stored.outline();
-      if (entry.type === 'settled' && !entry.amends) states.push(entry.state);
-    }
     const record = this.#recorder.tasks.get(taskId);
     const { problems } = await this.insights();
     return {
       tries: task.tries,
       toolCalls: [...(record?.toolCalls.values() ?? [])],
-      states,
+      states: await statesIn(entries),
       errors: problems.flatMap(({ isError, fault }) => (isError && fault) || []),
       recordedSince: record?.since,
     };

@@ -72,7 +72,7 @@ export class DevServer {
   close(): Promise<void> {
     this.#loaded.resolve();
     return this.#listening
-      .close(async () => void (await allEnded(this.agents.map((served) => served.close()))))
+      .close(() => allEnded(this.agents.map((served) => served.close())))
       .finally(() => this.#recorder.stop());
   }
 

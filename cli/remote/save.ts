@@ -4,6 +4,7 @@ import type { Artifact, Part } from '../../lambda/core/content.ts';
 import { isLoopback } from '../../lambda/hosts/node/origin-guard.ts';
 import { createOutbound } from '../../lambda/outbound/outbound.ts';
 import { CliError, messageOf } from '../exit.ts';
+import { withExtension } from '../file-name.ts';
 
 const MAX_DOWNLOAD_BYTES = 512 * 1024 * 1024;
 /** Keeps a name within 255 bytes whatever its script. */
@@ -27,7 +28,9 @@ export async function saveFiles(artifacts: Artifact[], folder: string, endpoint:
   const paths = [];
   for (const artifact of artifacts) {
     for (const part of artifact.parts.filter(isFile)) {
-      const name = safeName(part.filename || artifact.name || artifact.artifactId);
+      const name = safeName(
+        withExtension(part.filename || artifact.name || artifact.artifactId, part.mediaType),
+      );
       try {
         await mkdir(folder, { recursive: true });
         paths.push(await writeNew(folder, name, await contentOf(part)));

@@ -7,7 +7,6 @@ import type {
   WireMessage,
   WireTask,
 } from '../../../lambda/core/wire.ts';
-import type { Trace } from '../trace-store.ts';
 
 export interface Card {
   name: string;
@@ -19,7 +18,7 @@ export interface Card {
     pushNotifications?: boolean;
     extensions?: { uri: string; required?: boolean }[];
   };
-  securitySchemes?: object;
+  securitySchemes?: Record<string, object>;
   defaultInputModes?: string[];
   defaultOutputModes?: string[];
   skills?: { name: string; description: string; examples?: string[] }[];
@@ -30,7 +29,9 @@ export class Refusal extends Error {
   status = 0;
 }
 
-const KEY_ITEM = `api-key ${location.pathname}`;
+const KEY_ITEM = 'credential';
+const JWT = /^ey[\w-]+\.[\w-]+\.[\w-]+$/;
+export const UNREACHABLE = 'Cannot reach the agent. Is a2a-cdk dev running?';
 /** Not sampled, so that the page's polling reaches none of the agent's trace exporters. */
 const UNTRACED = { traceparent: `00-${'c'.repeat(32)}-${'c'.repeat(16)}-00` };
 
@@ -46,8 +47,12 @@ export class Client {
     sessionStorage.setItem(KEY_ITEM, key);
   }
 
-  get needsKey(): boolean {
-    return Object.keys(this.card?.securitySchemes ?? {}).length > 0;
+  /** What the card asks a caller for. Empty for an open server. */
+  get credentialName(): string {
+    const schemes = Object.keys(this.card?.securitySchemes ?? {});
+    const takesKey = schemes.includes('apiKey');
+    if (schemes.length > Number(takesKey)) return takesKey ? 'API key or token' : 'Token';
+    return takesKey ? 'API key' : '';
   }
 
   async loadCard(): Promise<void> {
@@ -68,10 +73,10 @@ export class Client {
     return resultOf(this.#call('CancelTask', `tasks/${encodeURIComponent(id)}:cancel`, { id }));
   }
 
-  async traces(taskId: string): Promise<Trace[]> {
-    const headers = { ...this.#headers(), ...UNTRACED };
-    const url = `console/traces?task=${encodeURIComponent(taskId)}`;
-    return (await resultOf<{ traces: Trace[] }>(fetch(url, { headers }))).traces;
+  /** For a route that is no part of A2A. With a body, it is a POST. */
+  request(url: string, body?: object): Promise<Response> {
+    const headers = { ...this.#headers(), ...UNTRACED, 'content-type': 'application/json' };
+    return fetch(url, body ? { method: 'POST', headers, body: JSON.stringify(body) } : { headers });
   }
 
   async *send(message: WireMessage, signal: AbortSignal): AsyncGenerator<StreamResponse> {
@@ -108,11 +113,12 @@ export class Client {
       'a2a-version': '1.0',
       ...(required?.length && { 'a2a-extensions': required.join(',') }),
       ...(this.key && { 'x-api-key': this.key }),
+      ...((JWT.test(this.key) || this.credentialName === 'Token') && { authorization: `Bearer ${this.key}` }),
     };
   }
 }
 
-async function resultOf<Result>(pending: Response | Promise<Response>): Promise<Result> {
+export async function resultOf<Result>(pending: Response | Promise<Response>): Promise<Result> {
   const response = await pending;
   const text = await response.text();
   if (!response.headers.get('content-type')?.includes('json')) throw refusal(text.trim(), response);
@@ -130,5 +136,5 @@ function refusal(message: string, { status }: Response): Refusal {
 }
 
 export function explain(error: unknown): string {
-  return error instanceof Refusal ? error.message : 'Cannot reach the agent. Is a2a-cdk dev running?';
+  return error instanceof Refusal ? error.message : UNREACHABLE;
 }

@@ -1,13 +1,10 @@
 import type { WirePart } from '../../../lambda/core/wire.ts';
-import { button, byId, h, setText } from './dom.ts';
-import { formatSize } from './parts.ts';
+import { button, byId, h } from './dom.ts';
+import { formatSize } from './format.ts';
+import { notify } from './notice.ts';
 
 /** What fits, as base64, in the server's 6 MiB request. */
 const MAX_ATTACHED_BYTES = 4.5 * 1024 ** 2;
-
-export function notify(problem: string): void {
-  setText(byId('notice'), problem);
-}
 
 /** The message being written. It is cleared only once the agent has taken it. */
 export class Composer {
@@ -91,6 +88,7 @@ export class Composer {
         const { filename } = each.part;
         const remove = (): void => {
           this.#keep(attached.filter((other) => other !== each));
+          notify('');
           this.focus();
         };
         return h(

@@ -14,9 +14,27 @@ export const isPaused = (task: WireTask): boolean => stateOf(task).endsWith('req
 /** Such a task takes no message, and goes on by itself. */
 export const awaitsApprover = (task: WireTask): boolean =>
   stateOf(task) === 'auth required' && Boolean(task.status.message?.parts.some(listsAwaitedApprovals));
+export const hasEnded = (task: WireTask): boolean => !isRunning(task) && !isPaused(task);
 export const asksCaller = (task: WireTask): boolean => isPaused(task) && !awaitsApprover(task);
 export const isAnswer = ({ artifactId }: WireArtifact): boolean => artifactId.startsWith('answer-');
 export const isProse = (part: WirePart): boolean => part.text !== undefined && !part.filename;
+
+/** The agent asks with `tool` and `input`, and the caller answers with `approved`. */
+export interface Approval {
+  id: string;
+  tool?: string;
+  input?: unknown;
+  approved?: boolean;
+}
+
+export function approvalsIn(...parts: WirePart[]): Approval[] {
+  return parts.flatMap(({ data }) => {
+    const approvals = (data as { approvals?: unknown } | null | undefined)?.approvals;
+    const isList =
+      Array.isArray(approvals) && approvals.every((each?: Approval) => typeof each?.id === 'string');
+    return isList ? (approvals as Approval[]) : [];
+  });
+}
 
 /** A task, or a message and the reply that it got with no task. */
 export type Exchange = WireTask | WireMessage[];
@@ -24,16 +42,29 @@ export type Exchange = WireTask | WireMessage[];
 /** One context, as the fold of the snapshots and events seen so far. */
 export class Conversation {
   contextId: string | undefined;
-  /** By id, in the order in which they are shown. */
-  readonly exchanges = new Map<string, Exchange>();
+  readonly #byId = new Map<string, { exchange: Exchange; seenAt: number }>();
   readonly #turnOfArtifact = new Map<string, number>();
+  readonly #askedAt: (taskId: string) => number | undefined;
 
-  get tasks(): WireTask[] {
-    return [...this.exchanges.values()].flatMap((each) => (Array.isArray(each) ? [] : each));
+  constructor(askedAt: (taskId: string) => number | undefined) {
+    this.#askedAt = askedAt;
   }
 
-  task(id: string | undefined): WireTask | undefined {
-    return this.tasks.find((task) => task.id === id);
+  /** In the order in which they were asked. */
+  get exchanges(): Exchange[] {
+    return [...this.#byId]
+      .map(([id, { exchange, seenAt }]) => ({ exchange, at: this.#askedAt(id) ?? seenAt }))
+      .sort((a, b) => a.at - b.at)
+      .map(({ exchange }) => exchange);
+  }
+
+  get tasks(): WireTask[] {
+    return this.exchanges.flatMap((each) => (Array.isArray(each) ? [] : each));
+  }
+
+  task(id = ''): WireTask | undefined {
+    const exchange = this.#byId.get(id)?.exchange;
+    return Array.isArray(exchange) ? undefined : exchange;
   }
 
   put(task: WireTask): void {
@@ -41,16 +72,21 @@ export class Conversation {
     // A slow read may arrive after a later event.
     if (known && known.status.timestamp > task.status.timestamp) return;
     this.contextId = task.contextId;
-    this.exchanges.set(task.id, task);
+    this.#keep(task.id, task);
     this.#placeArtifacts(task);
   }
 
   apply(event: StreamResponse, sent: WireMessage): void {
-    if ('task' in event) return this.put(event.task);
+    if ('task' in event) {
+      // A snapshot leaves out a history that is too large for one event.
+      const known = this.task(event.task.id)?.history?.filter(
+        ({ messageId }) => messageId !== sent.messageId,
+      );
+      return this.put({ history: [...(known ?? []), sent], ...event.task });
+    }
     if ('message' in event) {
       this.contextId ??= event.message.contextId;
-      this.exchanges.set(sent.messageId, [sent, event.message]);
-      return;
+      return this.#keep(sent.messageId, [sent, event.message]);
     }
     const task = this.task(('statusUpdate' in event ? event.statusUpdate : event.artifactUpdate).taskId);
     if (!task) return;
@@ -74,6 +110,10 @@ export class Conversation {
     return (task.artifacts ?? []).filter(
       ({ artifactId }) => this.#turnOfArtifact.get(`${task.id} ${artifactId}`) === turn,
     );
+  }
+
+  #keep(id: string, exchange: Exchange): void {
+    this.#byId.set(id, { exchange, seenAt: this.#byId.get(id)?.seenAt ?? Date.now() });
   }
 
   #addArtifact(task: WireTask, artifact: WireArtifact, append = false): void {

@@ -29,8 +29,8 @@ export function setText(node: HTMLElement, text: string): void {
   if (node.textContent !== text) node.textContent = text;
 }
 
-/** The key must change whenever the node would look different. */
-export type Block = [key: string, make: () => HTMLElement];
+/** The key must change whenever the node would look different, unless `update` sees to that. */
+export type Block = [key: string, make: () => HTMLElement, update?: (node: HTMLElement) => void];
 
 const shown = new WeakMap<HTMLElement, Map<string, HTMLElement>>();
 
@@ -44,6 +44,7 @@ export function show(parent: HTMLElement, blocks: Block[]): void {
     if (parent.children[index] !== node) parent.insertBefore(node, parent.children[index] ?? null);
   });
   shown.set(parent, nodes);
+  for (const [key, , update] of blocks) update?.(nodes.get(key)!);
 
   if (focused instanceof HTMLElement && focused !== document.activeElement) {
     const successor = focused.isConnected ? focused : document.getElementById(focused.id);

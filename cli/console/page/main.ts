@@ -1,111 +1,126 @@
-import { renderCard, welcomeOf } from './card.ts';
-import { Client, explain, Refusal } from './client.ts';
-import { Composer, notify } from './composer.ts';
+import { Client, explain, Refusal, UNREACHABLE } from './client.ts';
+import { Composer } from './composer.ts';
 import { isRunning } from './conversation.ts';
-import { byId, setText, show } from './dom.ts';
+import { DevApi } from './dev-api.ts';
+import { byId, setText } from './dom.ts';
+import { act, notify, withdraw } from './notice.ts';
+import { ApproverPanel } from './panels/approver.ts';
+import { DevStatus } from './panels/dev-status.ts';
+import { type Actions, renderSession } from './render.ts';
+import { saveCase } from './save-case.ts';
 import { Scroller } from './scroller.ts';
 import { Session } from './session.ts';
-import type { TaskActions } from './task-list.ts';
-import { transcriptOf } from './transcript.ts';
-import { waterfallsOf } from './waterfall.ts';
 
 const TICK_MS = 1000;
 const TICKS_PER_IDLE_POLL = 3;
 
+const taskInAddress = (): string | null => new URLSearchParams(location.hash.slice(1)).get('task');
+
 const client = new Client();
-let session = new Session(client, render);
-let taskToOpen = new URLSearchParams(location.hash.slice(1)).get('task');
-const chat = byId('chat');
-const scroller = new Scroller(chat);
+const api = new DevApi(client);
+const devStatus = new DevStatus();
+const approver = new ApproverPanel(api, refresh);
+const scroller = new Scroller(byId('chat'));
+const keyInput = byId<HTMLInputElement>('key');
 const composer = new Composer((parts) => {
+  devStatus.dismiss();
   scroller.toEnd();
   return session.send(parts);
 });
-const keyInput = byId<HTMLInputElement>('key');
+let session = new Session(client, api, render);
+let taskToOpen = taskInAddress();
+let connectionProblem = '';
 
-const actions: TaskActions = {
-  select: ({ id }) =>
-    act(async () => {
-      await session.open(id);
-      render();
-      scroller.reveal(document.getElementById(`trace-${id}`));
-    }),
-  cancel: ({ id }) => act(() => client.cancelTask(id).then(refresh)),
+const actions: Actions = {
+  select: ({ id }) => void open(id),
+  showTrace: ({ id }) => void act(() => session.showTrace(id).then(render)),
+  cancel: ({ id }) => void act(() => client.cancelTask(id).then(refresh)),
+  skip: ({ id }, { target }) => act(() => api.skip(id, target)).then(refresh),
+  deliver: ({ target }, body) => act(() => api.deliver(target, body)).then(refresh),
+  useExample: (text) => composer.focus(text),
+  answer(task, parts) {
+    composer.focus();
+    return session.send(parts, task);
+  },
 };
 
-function act(work: () => Promise<unknown>): void {
-  notify('');
-  work().catch((error: unknown) => notify(explain(error)));
+function open(id: string): Promise<void> {
+  return act(async () => {
+    await session.open(id);
+    render();
+    scroller.reveal(document.getElementById(`trace-${id}`));
+  });
 }
 
 function startAfresh(): void {
   session.reset();
-  session = new Session(client, render);
+  session = new Session(client, api, render);
+  approver.clear();
 }
 
 function render(): void {
-  const { card } = client;
-  if (!card) return;
-  const { conversation, selectedId, traces, asking } = session;
-  renderCard(card);
-  byId('key-form').hidden = !client.needsKey;
-  session.list.render(selectedId, actions);
-
-  const blocks = transcriptOf(conversation, {
-    ...actions,
-    selectedId,
-    agentUrl: card.supportedInterfaces[0]?.url ?? location.href,
-    answer(task, parts) {
-      void session.send(parts, task);
-      composer.focus();
-    },
-  });
-  byId('answering').hidden = !asking;
-  show(chat, blocks.length > 0 ? blocks : [welcomeOf(card, (example) => composer.focus(example))]);
+  if (!client.card) return;
+  byId('key-form').hidden = !client.credentialName;
+  setText(byId('key-name'), client.credentialName);
+  renderSession(session, client.card, api, actions);
   scroller.follow();
-  // A screen reader then reads an answer once, whole.
-  chat.ariaBusy = String(conversation.tasks.some(isRunning));
+}
 
-  const task = conversation.task(selectedId);
-  show(byId('traces'), waterfallsOf(traces));
-  setText(byId('trace-task'), task ? `Task ${task.id}` : '');
-  byId('trace-note').hidden = traces.length > 0;
+/** Resolves to what the user must do first, if anything. */
+async function load(): Promise<string> {
+  const name = client.card?.name;
+  // An agent that did not start has no card, and the status says why.
+  const [card] = await Promise.allSettled([client.loadCard()]);
+  if (client.credentialName && !client.key) {
+    devStatus.set(undefined);
+    return `Enter ${client.credentialName === 'Token' ? 'a token' : `an ${client.credentialName}`}.`;
+  }
+  devStatus.set(await api.status());
+  if (card.status === 'rejected') throw card.reason;
+  // Tasks belong to the agent's name.
+  if (name && name !== client.card?.name) startAfresh();
+  await Promise.all([session.refresh(), approver.load(devStatus.status)]);
+  if (taskToOpen) void open(taskToOpen);
+  taskToOpen = null;
+  return '';
 }
 
 async function refresh(): Promise<void> {
-  let problem = '';
-  try {
-    const name = client.card?.name;
-    await client.loadCard();
-    // Tasks belong to the agent's name.
-    if (name && name !== client.card?.name) startAfresh();
-    if (client.needsKey && !client.key) problem = 'Enter an API key.';
-    else {
-      await session.refresh();
-      const id = taskToOpen;
-      taskToOpen = null;
-      if (id) act(() => session.open(id).then(render));
-    }
-  } catch (error) {
-    problem = explain(error);
-    keyInput.ariaInvalid = String(error instanceof Refusal && error.status === 401);
-  }
-  if (!problem) keyInput.ariaInvalid = 'false';
+  let isKeyWrong = false;
+  const problem = await load().catch((error: unknown) => {
+    isKeyWrong = error instanceof Refusal && error.status === 401;
+    return explain(error);
+  });
+  if (isKeyWrong) devStatus.set(undefined);
+  if (!problem) withdraw(UNREACHABLE, connectionProblem);
+  connectionProblem = problem;
+  keyInput.ariaInvalid = String(isKeyWrong);
   setText(byId('connection'), problem || 'Connected');
   byId('connection').className = problem ? 'badge failed' : 'badge completed';
   render();
 }
 
+/** Between polls, only a reload or its failure is looked for. */
+async function hasReloaded(): Promise<boolean> {
+  return (
+    !connectionProblem &&
+    api.status().then(
+      (status) => devStatus.set(status),
+      () => true,
+    )
+  );
+}
+
 keyInput.value = client.key;
 byId('key-form').onsubmit = (event) => {
   event.preventDefault();
-  const key = keyInput.value.trim();
+  const key = keyInput.value.trim().replace(/^Bearer +/i, '');
   if (!/^[!-~]*$/.test(key))
-    return notify('An API key is ASCII with no spaces. Enter only the KEY of NAME=KEY.');
+    return notify('A key or a token is ASCII with no spaces. Of NAME=KEY, enter only the KEY.');
   client.key = key;
   startAfresh();
   composer.focus();
-  act(refresh);
+  void act(refresh);
 };
 byId('new').onclick = () => {
   session.reset();
@@ -114,20 +129,28 @@ byId('new').onclick = () => {
   composer.focus();
 };
 byId('skip').onclick = () => {
-  session.skippedId = session.asking?.id;
+  session.leaveUnanswered();
+  notify('');
   render();
   composer.focus();
 };
 byId('more-tasks').onclick = () => {
-  session.list.pages++;
-  act(refresh);
+  session.index.pages++;
+  void act(refresh);
+};
+byId('save-case').onclick = () => void act(() => saveCase(session.conversation, api));
+window.onhashchange = () => {
+  taskToOpen = taskInAddress();
+  if (!taskToOpen) session.reset();
+  void act(refresh);
 };
 
 await refresh();
-if (client.needsKey && !client.key) keyInput.focus();
+if (client.credentialName && !client.key) keyInput.focus();
 window.onfocus = refresh;
 for (let tick = 1; ; tick++) {
   await new Promise((resume) => setTimeout(resume, TICK_MS));
-  const isBusy = [...session.list.tasks, ...session.conversation.tasks].some(isRunning);
-  if (!document.hidden && (isBusy || tick % TICKS_PER_IDLE_POLL === 0)) await refresh();
+  if (document.hidden) continue;
+  const isBusy = [...session.index.tasks, ...session.conversation.tasks].some(isRunning);
+  if (isBusy || tick % TICKS_PER_IDLE_POLL === 0 || (await hasReloaded())) await refresh();
 }

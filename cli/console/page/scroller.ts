@@ -1,6 +1,6 @@
 const NEAR_END_PX = 40;
 
-/** Keeps the end of a growing box in view, until the user scrolls up. */
+/** Keeps the end of a growing box in view, until the user scrolls up or selects some of it. */
 export class Scroller {
   readonly #box: HTMLElement;
   #follows = true;
@@ -20,7 +20,9 @@ export class Scroller {
   }
 
   follow(): void {
-    if (this.#follows) this.#box.scrollTop = this.#box.scrollHeight;
+    const selection = getSelection();
+    const isSelecting = selection?.type === 'Range' && this.#box.contains(selection.anchorNode);
+    if (this.#follows && !isSelecting) this.#box.scrollTop = this.#box.scrollHeight;
   }
 
   toEnd(): void {

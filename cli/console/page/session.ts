@@ -1,72 +1,91 @@
 import type { WireMessage, WirePart, WireTask } from '../../../lambda/core/wire.ts';
-import type { Trace } from '../trace-store.ts';
-import { type Client, explain } from './client.ts';
-import { notify } from './composer.ts';
+import { BehindScenes } from './behind-scenes.ts';
+import { type Client, explain, Refusal } from './client.ts';
 import { asksCaller, Conversation, isRunning } from './conversation.ts';
-import { TaskList } from './task-list.ts';
+import type { DevApi } from './dev-api.ts';
+import { summaryOf } from './content/fault.ts';
+import { notify } from './notice.ts';
+import { TaskIndex } from './task-index.ts';
 
 const MAX_OPENED_TASKS = 100;
 
 /** What one caller sees. A stream only makes it quicker: `refresh` alone brings everything up to date. */
 export class Session {
-  readonly list = new TaskList();
-  conversation = new Conversation();
+  readonly index: TaskIndex;
+  conversation!: Conversation;
+  behindScenes!: BehindScenes;
+  /** The task whose trace is shown. */
   selectedId: string | undefined;
-  traces: Trace[] = [];
-  /** The paused task that the user chose not to answer. */
-  skippedId: string | undefined;
   readonly #client: Client;
+  readonly #api: DevApi;
   readonly #changed: () => void;
+  /** The task that the user last sent to, or chose while it asked. */
+  #addressedId: string | undefined;
+  /** The questions that the user chose not to answer, by the id of their message. */
+  readonly #skipped = new Set<string | undefined>();
   #stream: { stop: AbortController; taskId?: string } | undefined;
   #unconfirmed: { content: string; messageId: string } | undefined;
+  #opens = 0;
 
-  constructor(client: Client, changed: () => void) {
+  constructor(client: Client, api: DevApi, changed: () => void) {
     this.#client = client;
+    this.#api = api;
     this.#changed = changed;
+    this.index = new TaskIndex(client, api);
+    this.#startConversation();
   }
 
-  /** The task that the next message answers. */
+  /** The task that the next message answers. Looking at another's trace does not change it. */
   get asking(): WireTask | undefined {
-    const task = this.conversation.task(this.selectedId);
-    return task && asksCaller(task) && task.id !== this.skippedId ? task : undefined;
+    const { conversation } = this;
+    return [conversation.task(this.#addressedId), conversation.tasks.at(-1)].find(
+      (task) => task && asksCaller(task) && !this.#skipped.has(task.status.message?.messageId),
+    );
+  }
+
+  leaveUnanswered(): void {
+    while (this.asking) this.#skipped.add(this.asking.status.message?.messageId);
   }
 
   async refresh(): Promise<void> {
-    await this.list.load(this.#client);
-    const { conversation } = this;
-    const stale = [...this.list.tasks.toReversed(), ...conversation.tasks].filter((task) => {
+    await this.index.load();
+    const { conversation, behindScenes } = this;
+    const stale = [...this.index.tasks, ...conversation.tasks].filter((task) => {
       if (task.contextId !== conversation.contextId) return false;
       const known = conversation.task(task.id);
       return !known || isRunning(known) || known.status.timestamp < task.status.timestamp;
     });
-    for (const id of new Set(stale.map((task) => task.id))) {
-      // A snapshot in mid-stream would have its text appended again.
-      const isStreaming = (): boolean => id === this.#stream?.taskId;
-      const task = isStreaming() ? undefined : await this.#client.getTask(id);
-      if (task && !isStreaming()) conversation.put(task);
-    }
-    await this.#loadTraces();
+    for (const id of new Set(stale.map((task) => task.id))) await this.#reread(id, conversation);
+    await behindScenes.load(() => this.selectedId);
   }
 
   reset(): void {
+    this.#opens++;
     this.#stream?.stop.abort();
-    this.conversation = new Conversation();
+    this.#startConversation();
     this.#select(undefined);
   }
 
-  /** Shows a task within its context. */
+  /** Shows a task within its context. If it asks something, the next message answers it. */
   async open(id: string): Promise<void> {
-    if (!this.conversation.task(id)) this.reset();
-    this.#select(id);
-    const { conversation } = this;
-    if (!conversation.task(id)) {
-      const task = await this.#client.getTask(id);
-      const request = { contextId: task.contextId, includeArtifacts: true, pageSize: MAX_OPENED_TASKS };
-      const { tasks } = await this.#client.listTasks(request);
-      if (!tasks.some((each) => each.id === id)) conversation.put(task);
-      for (const each of tasks.toReversed()) conversation.put(each);
+    const open = ++this.#opens;
+    if (!this.conversation.task(id)) {
+      const tasks = await this.#contextOf(await this.#client.getTask(id));
+      if (open !== this.#opens) return;
+      this.reset();
+      for (const task of tasks) this.conversation.put(task);
     }
-    await this.#loadTraces();
+    const task = this.conversation.task(id)!;
+    if (asksCaller(task)) {
+      this.#addressedId = id;
+      this.#skipped.delete(task.status.message?.messageId);
+    }
+    await this.showTrace(id);
+  }
+
+  async showTrace(id: string): Promise<void> {
+    this.#select(id);
+    await this.behindScenes.load(() => this.selectedId);
   }
 
   /** Resolves to whether the agent took the message, and goes on reading the stream. */
@@ -93,14 +112,14 @@ export class Session {
         conversation.apply(event, message);
         if (events++ === 0) {
           this.#unconfirmed = undefined;
-          this.#select((stream.taskId = 'task' in event ? event.task.id : undefined));
+          this.#select((this.#addressedId = stream.taskId = 'task' in event ? event.task.id : undefined));
           taken(true);
         }
         this.#changed();
       }
     } catch (error) {
       // Once the agent has the message, a broken stream loses nothing.
-      if (events === 0 && !stream.stop.signal.aborted) notify(explain(error));
+      if (events === 0 && !stream.stop.signal.aborted) notify(await this.#whyRefused(error));
     }
     if (this.#stream === stream) this.#stream = undefined;
     taken(false);
@@ -108,20 +127,46 @@ export class Session {
     this.#changed();
   }
 
+  /** An error in `directReply` has no task to be shown under. */
+  async #whyRefused(error: unknown): Promise<string> {
+    const isInternal = error instanceof Refusal && error.message.endsWith('Its log has the cause.');
+    const { fault } = (isInternal && (await this.#api.status().catch(() => {}))?.requestProblem) || {};
+    if (!fault) return explain(error);
+    return ['The request failed.', summaryOf(fault), fault.frames[0], fault.fix].filter(Boolean).join(' ');
+  }
+
+  async #reread(id: string, conversation: Conversation): Promise<void> {
+    // A snapshot in mid-stream would have its text appended again.
+    const isStreaming = (): boolean => id === this.#stream?.taskId;
+    const task = isStreaming() ? undefined : await this.#client.getTask(id);
+    if (task && !isStreaming()) conversation.put(task);
+  }
+
+  /** A page of the list ends early where tasks are large. */
+  async #contextOf(task: WireTask): Promise<WireTask[]> {
+    const tasks = [task];
+    const request = { contextId: task.contextId, includeArtifacts: true, pageSize: MAX_OPENED_TASKS };
+    let pageToken = '';
+    do {
+      const page = await this.#client.listTasks({ ...request, pageToken });
+      tasks.push(...page.tasks);
+      pageToken = page.nextPageToken;
+    } while (pageToken && tasks.length <= MAX_OPENED_TASKS);
+    await this.index.learnOf(tasks);
+    return tasks;
+  }
+
+  #startConversation(): void {
+    this.conversation = new Conversation((id) => this.index.outlines.get(id)?.askedAt);
+    this.behindScenes = new BehindScenes(this.#api, this.conversation);
+  }
+
   #select(id: string | undefined): void {
-    if (id !== this.selectedId) this.traces = [];
     this.selectedId = id;
-    this.skippedId = undefined;
     history.replaceState(
       null,
       '',
       id ? `#${new URLSearchParams({ task: id }).toString()}` : location.pathname,
     );
-  }
-
-  async #loadTraces(): Promise<void> {
-    const id = this.selectedId;
-    const traces = id ? await this.#client.traces(id) : [];
-    if (id === this.selectedId) this.traces = traces;
   }
 }

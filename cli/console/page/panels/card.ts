@@ -1,5 +1,5 @@
-import type { Card } from './client.ts';
-import { type Block, button, byId, facts, h, setText, show } from './dom.ts';
+import type { Card } from '../client.ts';
+import { type Block, button, byId, facts, h, setText, show } from '../dom.ts';
 
 const MAX_EXAMPLES = 6;
 
