@@ -3,6 +3,7 @@ import { addAdminCommands } from './admin/command.ts';
 import { addApprovalCommands } from './approvals/command.ts';
 import { addDevCommand } from './dev/command.ts';
 import { addDoctorCommand } from './doctor/command.ts';
+import { addEvalCommand } from './eval/command.ts';
 import { CliError, EXIT, messageOf } from './exit.ts';
 import { addInitCommand } from './init/command.ts';
 import { ownManifest } from './own-package.ts';
@@ -18,6 +19,7 @@ export async function run(args: string[], defaultEntry?: string): Promise<void> 
     .exitOverride();
   addInitCommand(program);
   addDevCommand(program, defaultEntry);
+  addEvalCommand(program, defaultEntry);
   addRemoteCommands(program);
   addApprovalCommands(program);
   addAdminCommands(program);

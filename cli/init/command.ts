@@ -5,7 +5,7 @@ import type { InitFlags } from './init.ts';
 export function addInitCommand(program: Command): void {
   program
     .command('init')
-    .description('write a small project: an agent, its stack and a test')
+    .description('write a small project: an agent, its stack, a test and a case for eval')
     .argument('[folder]', 'where to write it', identifier, '.')
     .option(
       '--from <source>',

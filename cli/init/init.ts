@@ -13,7 +13,7 @@ export interface InitFlags {
 /** These refer to one another, so none may exist yet. */
 const CORE_FILES = ['agent.ts', 'stack.ts', 'app.ts', 'cdk.json', 'test/agent.test.ts'];
 /** The user's own are kept. */
-const OTHER_FILES = ['tsconfig.json', 'README.md', '.gitignore'];
+const OTHER_FILES = ['evals/cases.yaml', 'tsconfig.json', 'README.md', '.gitignore'];
 
 export function init(given: string, { from, json }: InitFlags): void {
   const folder = resolve(given);

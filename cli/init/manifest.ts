@@ -14,6 +14,7 @@ export interface ProjectManifest {
 const SCRIPTS = {
   dev: 'a2a-cdk dev',
   test: 'tsc && tsx --test "test/*.test.ts"',
+  eval: 'a2a-cdk eval evals',
   deploy: 'tsc && cdk deploy',
 };
 const RUNTIME_PACKAGES = ['aws-cdk-lib', 'constructs', 'zod'];

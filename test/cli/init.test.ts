@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { loadCases } from '../../cli/eval/cases/load-cases.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { cli } from './run-cli.ts';
 
@@ -21,6 +22,15 @@ it.each([
     dependencies: { 'a2a-cdk': `git+${GIT_URL}` },
   });
   expect(read(folder, 'app.ts')).toContain(`'${stack}'`);
+});
+
+it('includes a case, and a script that runs it', async () => {
+  const folder = scratchFolder();
+
+  await cli(['init', folder, '--from', GIT_URL]);
+
+  expect(JSON.parse(read(folder, 'package.json')).scripts.eval).toBe('a2a-cdk eval evals');
+  expect(await loadCases(join(folder, 'evals'))).toMatchObject([{ name: 'Answers a bare order id' }]);
 });
 
 it('copies a tarball into the project, and takes no registry name or version', async () => {

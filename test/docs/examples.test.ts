@@ -477,6 +477,27 @@ with open('totals.csv', 'w') as out:
     expect(await reader.runTests('test/front-desk.test.ts')).toBe(1);
   },
 
+  async 'evaluate-an-agent'(reader) {
+    await reader.load('agent.ts');
+    await reader.load('evals/checks.ts');
+    const blockIn = (language: string) => reader.blocks.find((block) => block.language === language)!.code;
+    writeFileSync('evals/refunds.yaml', blockIn('yaml'));
+    modelSays(
+      { tool: 'find_order', input: { id: 'A-1002' } },
+      'A-1002 is still being processed.',
+      '{"reason": "It gives no date.", "pass": true}',
+      { tool: 'refund_order', input: { id: 'A-1001' } },
+      'Order A-1001 has been refunded.',
+    );
+    const [command, ...shown] = blockIn('console').split('\n');
+
+    const { code, out } = await cli([...command.split(' ').slice(4), '--concurrency', '1']);
+
+    const withoutFigures = (text: string) => text.replaceAll(/\d[\d.,]* +/g, 'N ');
+    expect([code, withoutFigures(out)]).toEqual([0, withoutFigures(shown.join('\n'))]);
+    expect(toolResults()).toEqual(['processing', 'Refunded A-1001.']);
+  },
+
   async 'go-to-production'(reader) {
     writeFileSync('agent.ts', readFileSync(`${root}/cli/init/template/agent.ts.txt`));
     const { template, variables } = await stackOf(reader);
