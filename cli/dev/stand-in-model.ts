@@ -66,7 +66,6 @@ function inTermsOfFlags(
   const failure = (fix: string, kind: ModelErrorKind = 'fatal', message = MISCONFIGURED): ModelError =>
     new ModelError(kind, message, { cause, tool, fix: status ? `HTTP ${status}. ${fix}` : fix });
   const advise = (fix: string): ModelError => failure(fix, error.kind, error.message);
-  const detail = "Set A2A_LOG_ERROR_DETAIL=true to log the server's own words.";
 
   // Deployed, these are worth another try. Here someone is waiting who can mend them.
   if (
@@ -115,5 +114,5 @@ function inTermsOfFlags(
     return advise(
       `The request does not fit the window of ${name}. Raise it in the server (Ollama: OLLAMA_CONTEXT_LENGTH, llama.cpp: --ctx-size), or give --model another.`,
     );
-  return advise(`Check --model ${name} and the log of the server at --model-url, ${address}. ${detail}`);
+  return advise(`Check --model ${name} and the log of the server at --model-url, ${address}.`);
 }
