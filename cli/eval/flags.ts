@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import type { Metadata } from '../../lambda/core/content.ts';
+import { CALLER_NAME, CALLER_NAME_RULE } from '../../lambda/http/auth/caller-id.ts';
 import type { AgentFlags } from '../dev/agent-options.ts';
 import { usageError } from '../exit.ts';
 import type { TargetFlags } from '../remote/target.ts';
@@ -62,6 +63,8 @@ export function targetOf(given: string[], flags: EvalFlags): Target {
   if (cases) throw usageError(`${cases} is not an entry. To run several files of cases, give their folder.`);
   refuse(OF_URL, "an entry takes no credential. Name its caller with --caller, or give the agent's URL.");
   if (flags.caller === undefined && flags.claims) throw usageError('--claims needs --caller.');
+  if (flags.caller !== undefined && !CALLER_NAME.test(flags.caller))
+    throw usageError(`--caller takes ${CALLER_NAME_RULE}.`);
   return { kind: 'entry', entries: given };
 }
 

@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Part } from '../../../lambda/core/content.ts';
 import { usageError } from '../../exit.ts';
@@ -25,6 +25,8 @@ export async function loadCases(path: string): Promise<Case[]> {
     const attach = (given: string): Promise<Part> => {
       if (/^https?:\/\//i.test(given)) throw new Error('"file" takes a path. For a link, use "url".');
       const whole = resolve(folder, given.replaceAll('\\', '/'));
+      if (!existsSync(whole))
+        throw new Error(`There is no file at ${whole}. Give its path from the cases file.`);
       if (!attached.has(whole)) attached.set(whole, filePart(whole));
       return attached.get(whole)!;
     };

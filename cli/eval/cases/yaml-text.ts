@@ -30,7 +30,11 @@ const ADVICE: Partial<Record<ErrorCode, string>> = {
 };
 /** These leave the structure as it was meant. */
 const LOCAL: ErrorCode[] = ['BAD_DQ_ESCAPE', 'DUPLICATE_KEY', 'MULTIPLE_DOCS', 'TAG_RESOLVE_FAILED'];
-const NO_BREAK_INDENT = /^[ -]*\u00A0/m;
+/** What pasted text brings with it. The parser stumbles on these somewhere else, or in other words. */
+const PASTED: [RegExp, string][] = [
+  [/(?<=^[ -]*(\w+:)?)\u00A0/m, 'This is a no-break space. Use a plain one.'],
+  [/^```/m, 'This is a fence of Markdown. Remove it, and any text around the cases.'],
+];
 
 export function parseYaml(bytes: Uint8Array): YamlText {
   const encoding = getBOMEncoding(bytes) ?? 'utf-8';
@@ -51,11 +55,8 @@ export function parseYaml(bytes: Uint8Array): YamlText {
 
   const errors = [...document.errors, ...document.warnings];
   const isSound = errors.every(({ code }) => LOCAL.includes(code));
-  if (!isSound && NO_BREAK_INDENT.test(text))
-    return stop(
-      text.search(NO_BREAK_INDENT),
-      'This line is indented with a no-break space. Use plain spaces.',
-    );
+  const pasted = isSound ? undefined : PASTED.find(([sign]) => sign.test(text));
+  if (pasted) return stop(text.search(pasted[0]), pasted[1]);
   // A tab makes nonsense of all that follows it.
   const tabs = errors.filter(({ code }) => code === 'TAB_AS_INDENT');
   const byLine = Map.groupBy(tabs.length > 0 ? tabs : errors, ({ pos }) => lines.linePos(pos[0]).line);

@@ -2,14 +2,15 @@
 import { A2AClientError } from '../../../lambda/client/errors.ts';
 import { type Fields, fieldsOf, isObject, listOf } from '../../../lambda/client/loose-json.ts';
 import type { CallerName } from '../../../lambda/core/contracts/task-event.ts';
-import type { InspectedTask } from '../../../lambda/core/operators/replies.ts';
+import type { ErrorDetail, InspectedTask } from '../../../lambda/core/operators/replies.ts';
 import { visibleJson, visibleWord } from '../../visible.ts';
 import { CALLER_PATH, listedCallers, nameOf, queryOf } from '../../admin/operator.ts';
 import { CliError, messageOf } from '../../exit.ts';
 import { type Ask, notUnderstood } from '../../remote/routes.ts';
 
 export interface Inspection extends Pick<InspectedTask, 'tries' | 'toolCalls' | 'waitsUntil'> {
-  errors: { name: string; message: string; fix?: string }[];
+  /** An operator is given `cause`, and `dev` gives `causes` and `fix`. */
+  errors: (ErrorDetail & { causes?: string[]; fix?: string })[];
 }
 
 const WHAT_TO_DO =

@@ -70,17 +70,20 @@ export async function judge(
       return { criterion, ...verdictIn(reply) };
     } catch (cause) {
       signal.throwIfAborted();
-      const { kind, fix } = cause instanceof ModelError ? cause : { kind: undefined, fix: undefined };
-      if (attempt === ATTEMPTS || (kind !== 'transient' && kind !== 'throttled')) {
-        const advice = fix ?? 'Choose the judge with --judge-model, or --model-url and --model.';
-        throw new CliError(
-          `The judge ${model.id} gave no verdict: ${messageOf(cause).replace(/\.?$/, '.')} ${advice}`,
-          { cause },
-        );
-      }
+      const kind = cause instanceof ModelError ? cause.kind : 'fatal';
+      if (attempt === ATTEMPTS || (kind !== 'transient' && kind !== 'throttled'))
+        throw new CliError(`The judge ${model.id} gave no verdict. ${explain(cause)}`, { cause });
       await sleep(FIRST_RETRY_MS[kind] * attempt, undefined, { signal });
     }
   }
+}
+
+function explain(error: unknown): string {
+  const sentence = (each: unknown): string => messageOf(each).replace(/\.?$/, '.');
+  if (!(error instanceof ModelError) || !error.fix)
+    return `${sentence(error)} Choose the judge with --judge-model, or --model-url and --model.`;
+  // Its own message is for an agent's caller, and would blame the agent.
+  return error.cause ? `${sentence(error.cause)} ${error.fix}` : error.fix;
 }
 
 function shown({ text, data, filename, mediaType }: Part): unknown {

@@ -173,5 +173,12 @@ function callsIn(seen: Inspection, turn: number): EndedToolCall[] {
 
 function causeIn({ errors }: Inspection): string | undefined {
   const last = errors.at(-1);
-  return last && `${last.name}: ${last.message}${last.fix ? ` ${last.fix}` : ''}`;
+  if (!last) return undefined;
+  const lines = [
+    `${last.name}: ${last.message}`,
+    ...(last.causes ?? []).map((cause) => `caused by ${cause}`),
+  ];
+  for (let { cause } = last; cause; { cause } = cause)
+    lines.push(`caused by ${cause.name}: ${cause.message}`);
+  return [...lines, ...(last.fix ? [last.fix] : [])].join('\n');
 }

@@ -72,7 +72,7 @@ it("gives a check an entry's tool calls, and names a failure's cause and a sleep
   expect(code).toBe(1);
   expect(out).toMatch(/^pass .* Case 0$/m);
   expect(out).toContain('The check old.cjs#never returned false.');
-  expect(out).toMatch(/Cause: .*The secret is out/);
+  expect(out).toMatch(/Cause: .*The secret is out.*\n.*caused by .*A leak/);
   expect(out).toContain('so its task was canceled. It was waiting for the sleep "nap"');
 });
 

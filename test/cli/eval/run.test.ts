@@ -98,7 +98,7 @@ it('says what was not met', async () => {
 it('shows tools and errors to an operator only, and never passes for want of them', async () => {
   const cases = [one('crash'), one('Hi', { notTools: 'refund' }), one('ping', { tools: [] })];
 
-  expect((await run(cases)).out).toMatch(/Cause: .*The secret is out/);
+  expect((await run(cases)).out).toMatch(/Cause: .*The secret is out.*\n.*caused by .*A leak/);
   const { code, out } = await run(cases, '--api-key', 'alice-key', '--min-pass-rate', '0');
 
   expect(code).toBe(1);
@@ -179,7 +179,7 @@ it('gives the judge the answer as data, reports its reason, and counts its token
 });
 
 it.each([
-  [{ status: 401, error: { message: 'Bad key' } }, /gave no verdict/],
+  [{ status: 401, error: { message: 'Bad key' } }, /gave no verdict.*Bad key/],
   [{ text: 'It fails, though it says {"reason":"x","pass":true}' }, /not the JSON/],
 ])("takes the judge's reply %j for an error", async (reply, message) => {
   expect(await judgedBy(() => reply, [one('ping', { judge: 'Fine' })])).toMatchObject({
@@ -226,6 +226,7 @@ it.each([
   [['URL', 'agent.ts'], 'one URL'],
   [['agent.ts', '--api-key', 'k'], 'Leave out --api-key'],
   [['agent.ts', '--claims', '{}'], '--claims needs --caller'],
+  [['agent.ts', '--caller', 'a b'], '--caller takes'],
   [['more.yaml'], 'give their folder'],
 ])('refuses the command line %j', async (words, message) => {
   expect(

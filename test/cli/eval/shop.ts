@@ -20,7 +20,7 @@ const tools = [
 /** A message such as `refund A B` makes its model call that tool for each id. */
 const step = ({ lastText, messages }: { lastText: string; messages: unknown[] }) => {
   const [name, ...ids] = lastText.split('\n').at(-1)!.split(' ');
-  if (name === 'crash') throw new Error('The secret is out.');
+  if (name === 'crash') throw new Error('The secret is out.', { cause: new Error('A leak.') });
   if (name === 'count') return `${messages.length}`;
   if (!tools.some((each) => each.name === name)) return lastText;
   return { calls: ids.map((id) => ({ tool: name, input: { id, options } })) };
