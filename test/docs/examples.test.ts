@@ -14,6 +14,8 @@ import {
   openAuthenticator,
 } from 'a2a-cdk/runtime';
 import { Match, Template } from 'aws-cdk-lib/assertions';
+// It starts its process in the folder where it was first imported, and a page's folder does not last.
+import 'esbuild';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
 import { eventBridgeSender } from '../../lambda/hosts/lambda/event-bridge.ts';
