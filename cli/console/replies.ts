@@ -57,10 +57,11 @@ export interface TaskOutline {
 
 export interface OpenWait {
   agent: string;
-  kind: 'sleep' | 'callback';
+  kind: 'sleep' | 'callback' | 'approval';
+  /** For an approval, what waits for whom. */
   name: string;
   until: number;
-  /** A sleep's key, or the path of a callback's address. */
+  /** A sleep's key, the path of a callback's address, or an approval's id. */
   target: string;
 }
 

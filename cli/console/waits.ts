@@ -1,4 +1,4 @@
-// The sleeps and callbacks that a task has open, read from its journals.
+// What a task waits for. Its sleeps and callbacks are read from its journals.
 import { randomUUID } from 'node:crypto';
 import { asStored, recordFormat } from '../../lambda/core/record-format.ts';
 import { attachedLogs } from '../../lambda/tasks/log/attached-logs.ts';
@@ -51,7 +51,15 @@ async function waitsIn(engine: TaskEngine, view: TaskOutline, agentPath: string)
 
 export async function openWaits({ agent, caller, taskId }: TaskPlace): Promise<OpenWait[]> {
   const engine = await engineOf(agent, caller);
-  const found = await waitsIn(engine, await readTask(engine, caller, taskId), new URL(agent.url).pathname);
+  const view = await readTask(engine, caller, taskId);
+  const approvals = (view.wait?.approvals ?? []).map(({ id, tool, approvedBy, expiresAt }): Found => ({
+    kind: 'approval',
+    name: `${approvedBy} to approve ${tool}`,
+    until: Date.parse(expiresAt),
+    key: id,
+    target: id,
+  }));
+  const found = [...approvals, ...(await waitsIn(engine, view, new URL(agent.url).pathname))];
   return found.map(({ key: _, ...wait }) => ({ agent: agent.name, ...wait }));
 }
 

@@ -15,17 +15,17 @@ function ofOutsiders({ apiKeys, jwt }: DevSettings): Authenticator {
   return second ? anyAuthenticator(first, second) : first;
 }
 
-/** Lets in those whom the flags name, and the served agents. `agentWith` gives the name of the agent that has a key. */
+/** Lets in those whom the flags name, and the served agents. `agentOf` names the agent that sent a request, if one did. */
 export function authenticatorOf(
   settings: DevSettings,
-  agentWith: (key: string | null) => string | undefined,
+  agentOf: (request: Request) => string | undefined,
 ): Authenticator {
   const authenticator = ofOutsiders(settings);
   const outsider = authenticator.authenticate.bind(authenticator);
   // The same object, by which the card knows an open server.
   return Object.assign(authenticator, {
     async authenticate(request: Request): Promise<Caller> {
-      const agent = agentWith(request.headers.get('x-api-key'));
+      const agent = agentOf(request);
       const { id, claims } = agent === undefined ? await outsider(request) : { id: agent, claims: {} };
       noteCaller(id, request, agent !== undefined);
       return { id, claims: structuredClone(settings.claims?.get(id)) ?? claims };

@@ -24,7 +24,7 @@ export class DevServer {
 
   private constructor(settings: DevSettings) {
     this.#settings = settings;
-    this.#auth = authenticatorOf(settings, (key) => this.agents.find((each) => each.key === key)?.name);
+    this.#auth = authenticatorOf(settings, (request) => this.#senderOf(request)?.name);
     this.#console = new DevConsole({ agents: this.agents, auth: this.#auth, recorder: this.#recorder });
   }
 
@@ -84,11 +84,16 @@ export class DevServer {
     await this.#loaded.promise;
     const url = new URL(request.url);
     const served = this.agents.findLast(({ mount }) => mount.relative(url)) ?? this.first;
-    return this.within(
-      served,
-      async () =>
-        (isFromWebApp ? undefined : await this.#console.answer(request, served)) ?? served.fetch(request),
-    );
+    return this.within(served, async () => {
+      if (this.#senderOf(request)) return served.fetchAsNeighbour(request);
+      return (
+        (isFromWebApp ? undefined : await this.#console.answer(request, served)) ?? served.fetch(request)
+      );
+    });
+  }
+
+  #senderOf({ headers }: Request): ServedAgent | undefined {
+    return this.agents.find(({ key }) => key === headers.get('x-api-key'));
   }
 
   /** As `A2AServer.connect` gives them: each of the others, with a credential that is this agent's own. */

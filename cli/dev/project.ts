@@ -17,13 +17,18 @@ export class Project {
   readonly settings: DevSettings;
   /** Tells whether the data folder is still the one in use. */
   folderInode = 0;
-  readonly #applyEnvironment: () => void;
+  readonly #readEnvironment: () => Promise<void>;
 
-  private constructor(server: DevServer, loaders: AgentLoader[], settings: DevSettings, apply: () => void) {
+  private constructor(
+    server: DevServer,
+    loaders: AgentLoader[],
+    settings: DevSettings,
+    read: () => Promise<void>,
+  ) {
     this.server = server;
     this.loaders = loaders;
     this.settings = settings;
-    this.#applyEnvironment = apply;
+    this.#readEnvironment = read;
   }
 
   /** Checks the flags and takes the port. Nothing is served until `load`. */
@@ -32,16 +37,20 @@ export class Project {
     const bundling = bundlingOf(flags);
     const loaders = findEntries(given).map((entry) => new AgentLoader(entry, base.dataDir, bundling));
     const applyEnvironment = environmentWith(byUrl);
-    applyEnvironment();
-    const settings = { ...base, aliases, model: await standInOf(flags) };
+    const settings = { ...base, aliases };
+    const readEnvironment = async (): Promise<void> => {
+      applyEnvironment();
+      settings.model = await standInOf(flags);
+    };
+    await readEnvironment();
     process.setSourceMapsEnabled(true);
-    return new Project(await DevServer.listen(settings, loaders.length), loaders, settings, applyEnvironment);
+    return new Project(await DevServer.listen(settings, loaders.length), loaders, settings, readEnvironment);
   }
 
   /** Loads these entries afresh, and serves them if all of them load. */
   async load(wanted = this.loaders): Promise<void> {
     const { server, settings } = this;
-    this.#applyEnvironment();
+    await this.#readEnvironment();
     await createDataFolder(settings.dataDir).catch((cause: Error) => {
       throw new CliError(`${cause.message} Choose another with --data-dir.`, { cause });
     });

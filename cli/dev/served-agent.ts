@@ -76,6 +76,14 @@ export class ServedAgent implements ConsoleAgent {
       : opened.app.fetch(request);
   }
 
+  /** For another served agent, whose calls must not go out through whatever stands at the public URL. */
+  async fetchAsNeighbour(request: Request): Promise<Response> {
+    const response = await this.fetch(request);
+    if (!response.ok || !request.url.endsWith('/agent-card.json')) return response;
+    const card = (await response.text()).replaceAll(this.url, this.localUrl);
+    return new Response(card, { headers: { 'content-type': 'application/json' } });
+  }
+
   async close(): Promise<void> {
     const opened = await this.opened;
     if (!(opened instanceof Error)) await opened.app.close(GRACE_MS);

@@ -49,8 +49,18 @@ export function excerptOf(value: unknown, isModelInput = false): Json | undefine
   return { system: plainExcerpt(system), tools: plainExcerpt(tools), messages: latestOf(messages) } as Json;
 }
 
+/** A model's reply as it would be read out. Undefined for any other value. */
+function spoken(value: Json): string | undefined {
+  const pieces = (Array.isArray(value) ? value : []).map((block) => {
+    const { type, text, name, input } = Object(block) as Record<string, string>;
+    if (type === 'tool-call') return name && `${name}(${JSON.stringify(input)})`;
+    return type === 'text' ? text : type === 'reasoning' ? '' : undefined;
+  });
+  return (!pieces.includes(undefined) && pieces.join(' ').trim()) || undefined;
+}
+
 export function previewOf(value: Json | undefined): string | undefined {
   if (value === undefined) return undefined;
-  const text = typeof value === 'string' ? value : JSON.stringify(value);
+  const text = typeof value === 'string' ? value : (spoken(value) ?? JSON.stringify(value));
   return text.length > MAX_PREVIEW_CHARACTERS ? `${text.slice(0, MAX_PREVIEW_CHARACTERS)}…` : text;
 }

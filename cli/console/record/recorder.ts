@@ -83,10 +83,11 @@ export class Recorder {
 
   log(scope: DevScope, level: string, text: string, { error, ...fields }: Record<string, unknown>): void {
     if (level !== 'warn' && level !== 'error') return;
+    const particulars = formatFields(fields).trim();
     const problem: Problem = {
       agent: scope.agent.name,
       isError: level === 'error',
-      message: text + formatFields(fields),
+      message: particulars ? `${text} (${particulars})` : text,
       fault: error === undefined ? undefined : faultOf(error),
       times: 1,
       at: Date.now(),

@@ -1,15 +1,13 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { A2AAgent } from 'a2a-cdk/client';
 import { tool } from 'a2a-cdk/runtime';
 import { scriptedModel } from 'a2a-cdk/testing';
-import { type Browser, chromium, type Page } from 'playwright-core';
-import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import * as z from 'zod';
-import { findChromium } from '../../../lambda/tools/browser/local-host.ts';
-import { NO_CHROMIUM, offlineFlags } from '../../tools/support/remote-chromium.ts';
+import { NO_CHROMIUM } from '../../tools/support/remote-chromium.ts';
 import { cli } from '../run-cli.ts';
+import { consoleInChromium } from './in-chromium.ts';
 import { agentWith, serveConsole } from './served-console.ts';
 
 const MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>';
@@ -18,55 +16,11 @@ const svg = (padding = '') =>
     `<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"><script>top.ran=1</script>${padding}</svg>`,
   );
 
-if (NO_CHROMIUM) console.warn('No Chromium is on PATH, so the console is not tested.');
-
 describe.skipIf(NO_CHROMIUM)('the console in Chromium', () => {
-  let browser: Browser;
-  let page: Page;
-  let dev: Awaited<ReturnType<typeof serveConsole>>;
-  let problems: string[] = [];
-
-  beforeAll(async () => {
-    [browser, dev] = await Promise.all([
-      chromium.launch({ executablePath: findChromium(), args: offlineFlags() }),
-      serveConsole(agentWith({ execute: () => 'Hello.' })),
-    ]);
-    page = await browser.newPage();
-    page.setDefaultTimeout(60_000);
-    page.on('pageerror', (error) => problems.push(error.message));
-    page.on('console', (line) => /Content.Security.Policy/.test(line.text()) && problems.push(line.text()));
-    await page.goto(dev.url);
-  });
-  afterEach(() => {
-    const found = problems;
-    problems = [];
-    if (found.length > 0) throw new Error(found.join('\n'));
-  });
-  afterAll(() => Promise.all([browser?.close(), dev?.close()]));
-
-  const texts = (selector) => page.locator(selector).allTextContents();
-  const expectTexts = (selector, expected) => expect.poll(() => texts(selector)).toEqual(expected);
-  const click = (name) => page.getByRole('button', { name, exact: true }).dispatchEvent('click');
-  const say = async (text) => {
-    await page.fill('#text', text);
-    await page.keyboard.press('Enter');
-  };
-  const downloaded = async (name) => {
-    const [file] = await Promise.all([
-      page.waitForEvent('download'),
-      page.getByLabel(`Download ${name}`).click(),
-    ]);
-    return readFileSync(await file.path());
-  };
-  let agents = 0;
-  /** Replaces the agent as a reload does, under the open page. A new name starts with no tasks. */
-  async function use(options) {
-    const name = `agent-${++agents}`;
-    await dev.server.serve(agentWith({ name, ...options }));
-    await page.evaluate('dispatchEvent(new Event("focus"))');
-    await expectTexts('h1', [name]);
-    return name;
-  }
+  const ui = consoleInChromium();
+  const { texts, expectTexts, click, say, downloaded, use, enterKey } = ui;
+  let { page, dev } = ui;
+  beforeEach(() => void ({ page, dev } = ui));
 
   it.for([{}, { streamTextAs: 'status', bindings: ['HTTP+JSON'] }])(
     'streams an answer as text, and goes on in its context: %j',
@@ -86,7 +40,7 @@ describe.skipIf(NO_CHROMIUM)('the console in Chromium', () => {
       });
       await click('Try me');
       await page.keyboard.press('Enter');
-      await expectTexts('.message', ['Try me', 'First, ']);
+      await expectTexts('.message', ['Try me', 'First,']);
       rest.resolve();
       await expectTexts('.outcome .badge', ['completed']);
       await say(MARKUP);
@@ -140,7 +94,7 @@ describe.skipIf(NO_CHROMIUM)('the console in Chromium', () => {
     expect(starts[3]).toBeGreaterThan(starts[0]);
     const address = page.url();
     const transcript = await texts('.message');
-    expect(transcript.slice(-2)).toEqual(['Approved refund', 'Done.']);
+    expect(transcript.slice(-2)).toEqual(['Approved refund (2 of 2) {"order":"A-2"}', 'Done.']);
 
     await click('New conversation');
     await expectTexts('.message', []);
@@ -181,7 +135,6 @@ describe.skipIf(NO_CHROMIUM)('the console in Chromium', () => {
       },
     );
     onTestFinished(async () => {
-      await page.goto(dev.url);
       await Promise.all([keyed.close(), other.close()]);
     });
     await page.goto(keyed.url);
@@ -234,9 +187,9 @@ describe.skipIf(NO_CHROMIUM)('the console in Chromium', () => {
     const widths = () =>
       page.locator('.artifact img').evaluateAll((all) => all.map((img: any) => img.naturalWidth));
     await expect.poll(widths).toEqual([7, 7]);
-    expect(await downloaded('copy-año 1.csv')).toEqual(utf16);
-    expect((await downloaded('copy-large.svg')).equals(large)).toBe(true);
-    expect(JSON.parse(String(await downloaded('totals')))).toEqual({ total: 3 });
+    expect((await downloaded('copy-año 1.csv')).content).toEqual(utf16);
+    expect((await downloaded('copy-large.svg')).content.equals(large)).toBe(true);
+    expect(JSON.parse(String((await downloaded('totals')).content))).toEqual({ total: 3 });
     expect(await texts('.agent :is(a, img)')).toEqual([`Open at ${new URL(dev.url).host}`]);
     expect(await page.evaluate('window.ran')).toBeUndefined();
 
@@ -302,10 +255,6 @@ describe.skipIf(NO_CHROMIUM)('the console in Chromium', () => {
     const apiKeys = new Map(['alice', 'bob'].map((name) => [name, [`${name}-key`]]));
     const keyed = await serveConsole(agent, { apiKeys, publicUrl: 'https://agents.example/team/sample' });
     onTestFinished(keyed.close);
-    const enterKey = async (key) => {
-      await page.getByLabel('API key').fill(key);
-      await page.keyboard.press('Enter');
-    };
     await page.goto(`${keyed.url}console`);
     await expectTexts('#connection', ['Enter an API key.']);
 

@@ -1,6 +1,10 @@
 import { A2AAgent } from 'a2a-cdk/client';
+import { tool } from 'a2a-cdk/runtime';
+import { scriptedModel } from 'a2a-cdk/testing';
 import { expect, it, onTestFinished } from 'vitest';
-import { MAX_SPANS, MAX_TRACES, TraceStore } from '../../../cli/console/trace-store.ts';
+import * as z from 'zod';
+import { collectSpans } from '../../../lambda/telemetry/lifecycle.ts';
+import { sendInBackground } from '../../../cli/remote/background.ts';
 import { agentWith, serveConsole } from './served-console.ts';
 
 const apiKeys = new Map([
@@ -30,27 +34,140 @@ it("gives a task's traces to its caller alone, on either binding", async () => {
   expect(redirect.headers.get('location')).toBe('/console');
 });
 
-const span = (traceId, name, kind = 'internal'): any => ({
-  traceId,
-  name,
-  kind,
-  attributes: { 'gen_ai.a2a.task.id': traceId },
+const as = (endpoint: string, key: string) => new A2AAgent({ endpoint, auth: { type: 'apiKey', key } });
+
+async function served(agents, settings = {}) {
+  const dev = await serveConsole(agents, { apiKeys, ...settings });
+  onTestFinished(dev.close);
+  const ask = (route: string, key = 'a-key', method = 'GET') =>
+    fetch(`${dev.url}console/${route}`, { method, headers: { 'x-api-key': key } });
+  return {
+    ...dev,
+    ask,
+    read: async (route: string, key?: string): Promise<any> => (await ask(route, key)).json(),
+  };
+}
+
+it("refuses another caller a task's details, waits and files", async () => {
+  const { url, ask, read } = await served(
+    agentWith({
+      async execute(turn) {
+        await turn.step('save', () => turn.workspace.write('note.txt', 'Private'));
+        await turn.sleep('nap', { seconds: 3600 });
+      },
+    }),
+  );
+  const auth = { type: 'apiKey', key: 'a-key' } as const;
+  const { taskId, contextId } = await sendInBackground({ endpoint: url, auth }, [{ text: 'Hi' }]);
+  await expect.poll(async () => (await read(`insights?task=${taskId}`)).waits.length).toBe(1);
+  const [{ target }] = (await read(`insights?task=${taskId}`)).waits;
+  const [{ id: span }] = (await read(`traces?task=${taskId}`)).traces;
+  const routes = [
+    ['GET', `insights?task=${taskId}`],
+    ['GET', `inspect?task=${taskId}`],
+    ['GET', `span?task=${taskId}&span=${span}`],
+    ['GET', `file?context=${contextId}&path=note.txt`],
+    ['POST', `skip?task=${taskId}&sleep=${target}`],
+  ];
+  const statuses = async (key: string) => {
+    const found: number[] = [];
+    for (const [method, route] of routes) found.push((await ask(route, key, method)).status);
+    return found;
+  };
+
+  expect(await statuses('b-key')).toEqual(Array(5).fill(404));
+  expect(await statuses('wrong')).toEqual(Array(5).fill(401));
+  expect((await ask('status', 'wrong')).status).toBe(401);
+  expect(await read(`files?context=${contextId}`, 'b-key')).toEqual({ files: [] });
+  expect(await read(`outlines?task=${taskId}`, 'b-key')).toEqual({ tasks: [] });
+  expect((await ask(`file?context=${contextId}&path=../../a2a.sqlite`)).status).toBe(400);
+  expect(await statuses('a-key')).toEqual(Array(5).fill(200));
+  expect((await ask(routes[4][1], 'a-key', 'POST')).status).toBe(404);
 });
 
-it('keeps the latest traces, however often a client polls', () => {
-  const store = new TraceStore();
-  for (let turn = 0; turn <= MAX_TRACES; turn++) {
-    store.add(span(`turn-${turn}`, 'invoke_agent sample'));
-    store.add(span(`poll-${turn}`, 'a2a.server GetTask', 'server'));
+it("joins no other caller's request to a trace, even one that names a span of it as its parent", async () => {
+  const { url, read } = await served(agentWith({ execute: (turn) => turn.step(turn.text, () => 'Done.') }));
+  const { taskId } = await as(url, 'a-key').invoke('alice');
+  const spansOf = async () => (await read(`traces?task=${taskId}`)).traces.flatMap(({ spans }) => spans);
+  const before = await spansOf();
+
+  for (const { traceId, spanId } of before) {
+    const sent = await fetch(`${url}message:send`, {
+      method: 'POST',
+      headers: {
+        'x-api-key': 'b-key',
+        'a2a-version': '1.0',
+        'content-type': 'application/json',
+        traceparent: `00-${traceId}-${spanId}-01`,
+      },
+      body: JSON.stringify({ message: { messageId: spanId, role: 'ROLE_USER', parts: [{ text: 'bob' }] } }),
+    });
+    expect(await sent.text()).toContain('TASK_STATE_COMPLETED');
   }
-  expect(store.ofTask('turn-0')).toEqual([]);
-  expect(store.ofTask('turn-1')).toHaveLength(1);
+
+  expect(before.map(({ name }) => name)).toContain('step alice');
+  expect((await spansOf()).map(({ spanId }) => spanId)).toEqual(before.map(({ spanId }) => spanId));
 });
 
-it('keeps the top of a trace that has too many spans', () => {
-  const store = new TraceStore();
-  for (let call = 0; call < MAX_SPANS + 5; call++) store.add(span('long', 'execute_tool count'));
-  store.add(span('long', 'invoke_agent sample'));
-  const [{ spans, dropped }] = store.ofTask('long');
-  expect([spans.length, dropped, spans.at(-1)?.name]).toEqual([MAX_SPANS, 6, 'invoke_agent sample']);
+it("keeps a tool's input and its error from the caller's task, and from every exporter", async () => {
+  const exported: unknown[] = [];
+  onTestFinished(await collectSpans((span) => exported.push(span)));
+  const run = () => Promise.reject(new Error('the-real-cause'));
+  const { url, read } = await served(
+    agentWith({
+      tools: [tool({ name: 'look', description: 'Looks.', input: z.object({ id: z.string() }), run })],
+      model: scriptedModel([{ tool: 'look', input: { id: 'the-input' } }, new Error('the-real-cause')]),
+    }),
+  );
+
+  const result = await as(url, 'a-key').invoke('Hi');
+
+  expect(JSON.stringify([result, exported])).toMatch(/failed.*execute_tool look/);
+  expect(JSON.stringify([result, exported])).not.toMatch(/the-input|the-real-cause/);
+  expect(await read(`inspect?task=${result.taskId}`)).toMatchObject({
+    states: ['failed'],
+    toolCalls: [{ tool: 'look', input: { id: 'the-input' }, outcome: 'failed' }],
+    errors: [{ name: 'Error', message: 'the-real-cause' }],
+  });
+});
+
+it.for([{}, { publicUrl: 'https://agents.example/team' }, { apiKeys: new Map() }])(
+  'has each agent call the others under its own name: %j',
+  async (settings) => {
+    const relay = (name: string, next: string) =>
+      agentWith({
+        name,
+        execute: async (turn) =>
+          `${name} for ${turn.caller.id}, ${(await A2AAgent.connected(next).invoke('Hi', { parent: turn })).text}`,
+      });
+    const last = agentWith({ name: 'Último Paso', execute: ({ caller }) => `last for ${caller.id}` });
+    const { url, read } = await served([relay('front', 'middle'), relay('middle', 'end'), last], {
+      aliases: new Map([['end', 'Último Paso']]),
+      ...settings,
+    });
+    const reply = await fetch(`${url}message:send`, {
+      method: 'POST',
+      headers: { 'x-api-key': 'a-key', 'a2a-version': '1.0', 'content-type': 'application/json' },
+      body: JSON.stringify({ message: { messageId: 'm', role: 'ROLE_USER', parts: [{ text: 'Hi' }] } }),
+    });
+    const { task } = (await reply.json()) as any;
+
+    expect(task.artifacts[0].parts[0].text).toMatch(/^front for \S+, middle for front, last for middle$/);
+    const { traces } = await read(`traces?task=${task.id}`);
+    expect(
+      traces.map(({ spans }) => spans.flatMap(({ name }) => /^invoke_agent (.*)/.exec(name)?.[1] ?? [])),
+    ).toEqual([['front', 'middle', 'Último Paso']]);
+  },
+);
+
+it('refuses two agents with one address, and a connection to an agent that is not served', async () => {
+  const named = (...names: string[]) => names.map((name) => agentWith({ name, execute: () => 'Hi' }));
+  const { server } = await served(named('front', 'Back office'), {
+    aliases: new Map([['b', 'Back office']]),
+  });
+
+  await expect(server.serve(...named('back-office'))).rejects.toThrow(/Two agents have a name like/);
+  await expect(server.serve(...named('front', 'other'))).rejects.toThrow(
+    /--connect b takes .*: front, other/,
+  );
 });

@@ -1,14 +1,20 @@
 import type { WireTask } from '../../../../lambda/core/wire.ts';
 import type { OpenWait } from '../../replies.ts';
-import { hasEnded } from '../conversation.ts';
+import { awaitsApprover, hasEnded } from '../conversation.ts';
 import { decisionButton } from '../decisions.ts';
 import { type Block, h } from '../dom.ts';
 import { formatTime } from '../format.ts';
 import type { ChatOptions } from './options.ts';
 
+const OPENINGS = { sleep: 'Sleeping in ', callback: 'Waiting for the callback ', approval: 'Waiting for ' };
+
 export function waitBlocks(task: WireTask, options: ChatOptions): Block[] {
   const waits = hasEnded(task) ? [] : (options.insights.get(task.id)?.waits ?? []);
-  return waits.map((wait) => [wait.target, () => renderWait(wait, task, options)]);
+  // The task's own status says so already.
+  const isSaid = ({ kind }: OpenWait): boolean => kind === 'approval' && awaitsApprover(task);
+  return waits
+    .filter((wait) => !isSaid(wait))
+    .map((wait) => [wait.target, () => renderWait(wait, task, options)]);
 }
 
 function renderWait(wait: OpenWait, task: WireTask, options: ChatOptions): HTMLElement {
@@ -17,10 +23,12 @@ function renderWait(wait: OpenWait, task: WireTask, options: ChatOptions): HTMLE
     'p',
     {},
     agent !== options.agentName && h('b', {}, `${agent}: `),
-    kind === 'sleep' ? 'Sleeping in ' : 'Waiting for the callback ',
-    h('code', {}, name),
+    OPENINGS[kind],
+    kind === 'approval' ? name : h('code', {}, name),
     ` until ${formatTime(until)}.`,
   );
+  if (kind === 'approval')
+    return h('section', 'wait', heading, h('p', 'quiet', "To decide, enter an approver's key above."));
   if (kind === 'sleep')
     return h(
       'section',

@@ -1,4 +1,4 @@
-import { execFile, spawn } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
 import { get } from 'node:http';
@@ -6,34 +6,14 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { A2AAgent } from 'a2a-cdk/client';
 import { expect, it, onTestFinished } from 'vitest';
-import { sendInBackground } from '../../cli/remote/background.ts';
-import { resultOf } from '../../lambda/core/contracts/invokable.ts';
-import { listen } from '../rig/loopback.ts';
-import { scratchFolder } from '../support/scratch.ts';
-import { cli } from './run-cli.ts';
+import { sendInBackground } from '../../../cli/remote/background.ts';
+import { resultOf } from '../../../lambda/core/contracts/invokable.ts';
+import { listen } from '../../rig/loopback.ts';
+import { scratchFolder } from '../../support/scratch.ts';
+import { cli } from '../run-cli.ts';
+import { ROOT, startDev } from './start-dev.ts';
 
-const ROOT = join(import.meta.dirname, '../..');
 const ORDER_STATUS = join(ROOT, 'examples/order-status.ts');
-
-async function startDev(cwd: string, args: string[], env = {}) {
-  const command = [
-    '--import',
-    import.meta.resolve('tsx'),
-    join(ROOT, 'bin/a2a-cdk.ts'),
-    'dev',
-    '--port',
-    '0',
-    ...args,
-  ];
-  const child = spawn(process.execPath, command, { cwd, env: { ...process.env, ...env } });
-  const exited = once(child, 'exit');
-  const stop = async (signal: NodeJS.Signals) => (child.kill(signal), (await exited)[0]);
-  onTestFinished(() => stop('SIGKILL'));
-  let output = '';
-  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
-  await expect.poll(() => output, { timeout: 90_000 }).toMatch(/curl .*\n/);
-  return { url: /listening at (\S+)/.exec(output)![1], output: () => output, stop };
-}
 
 const agentSource = (body: string) => `
   import { defineAgent } from 'a2a-cdk/runtime';
@@ -183,6 +163,25 @@ it("loads an unbundled package afresh on each load, and names the agent's own li
 
   expect(stdout.match(/Models: \d/g)).toEqual(['Models: 1', 'Models: 1']);
   expect(stdout).toContain(`${folder}/tools/register.ts:2:7`);
+});
+
+it.each([
+  [['--jwt-issuer', 'https://issuer.example'], 'Give --jwt-audience or --jwt-client-id'],
+  [
+    ['--jwt-issuer', 'issuer.example', '--jwt-audience', 'a'],
+    "--jwt-issuer is 'issuer.example'; give an https",
+  ],
+  [['--jwt-scope', 'read'], 'need --jwt-issuer'],
+  [['--model', 'qwen3'], '--model-url and --model go together'],
+  [['--connect', 'orders=order-status'], '--connect orders must be a URL'],
+  [[ORDER_STATUS], 'is given twice'],
+])('refuses %j', async (args, reason) => {
+  expect(
+    await cli(['dev', ORDER_STATUS, ...args, '--port', '0', '--data-dir', scratchFolder()]),
+  ).toMatchObject({
+    code: 2,
+    err: expect.stringContaining(reason),
+  });
 });
 
 it('explains an --aws-endpoint that is no emulator', async () => {

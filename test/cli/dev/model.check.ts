@@ -1,16 +1,13 @@
 // `dev --model-url` as its own process, on a machine that has no AWS account.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { A2AAgent } from 'a2a-cdk/client';
 import { expect, it, onTestFinished } from 'vitest';
-import { ollamaServer, WITH_TOOLS } from '../adapters/support/ollama-server.ts';
-import { type ChatRequest, textOf } from '../adapters/support/openai-server.ts';
-import { listen } from '../rig/loopback.ts';
-import { scratchFolder } from '../support/scratch.ts';
-
-const ROOT = join(import.meta.dirname, '../..');
+import { ollamaServer, WITH_TOOLS } from '../../adapters/support/ollama-server.ts';
+import { type ChatRequest, textOf } from '../../adapters/support/openai-server.ts';
+import { listen } from '../../rig/loopback.ts';
+import { scratchFolder } from '../../support/scratch.ts';
+import { ROOT, startDev } from './start-dev.ts';
 
 const IMPORTS = `
   import { bedrock, defineAgent, tool } from 'a2a-cdk/runtime';
@@ -37,7 +34,7 @@ function script({ messages, tools }: ChatRequest) {
   };
 }
 
-async function startDev(agent: string, flags: string[], files: Record<string, string> = {}) {
+async function serve(agent: string, flags: string[], files: Record<string, string> = {}) {
   const cwd = scratchFolder();
   for (const [name, text] of Object.entries({ 'agent.ts': `${IMPORTS}\nexport default ${agent};`, ...files }))
     writeFileSync(join(cwd, name), text);
@@ -46,7 +43,9 @@ async function startDev(agent: string, flags: string[], files: Record<string, st
   onTestFinished(() => aws.close());
   const env = {
     ...Object.fromEntries(
-      Object.entries(process.env).filter(([name]) => !/^(AWS|A2A|POWERTOOLS)_/.test(name)),
+      Object.keys(process.env).flatMap((name) =>
+        /^(AWS|A2A|POWERTOOLS)_/.test(name) ? [[name, undefined]] : [],
+      ),
     ),
     // No profile is found, and a call that is made all the same stays on this machine.
     AWS_CONFIG_FILE: join(cwd, 'none'),
@@ -54,25 +53,8 @@ async function startDev(agent: string, flags: string[], files: Record<string, st
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_ENDPOINT_URL: aws.url,
   };
-  const command = [
-    '--import',
-    import.meta.resolve('tsx'),
-    join(ROOT, 'bin/a2a-cdk.ts'),
-    'dev',
-    '--port',
-    '0',
-  ];
-  const child = spawn(process.execPath, [...command, ...flags], { cwd, env });
-  const exited = once(child, 'exit');
-  onTestFinished(async () => {
-    child.kill('SIGKILL');
-    await exited;
-  });
-  let output = '';
-  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
-  await expect.poll(() => output, { timeout: 90_000 }).toMatch(/curl .*\n/);
-  const client = new A2AAgent({ endpoint: /listening at (\S+)/.exec(output)![1]! });
-  return { client, output: () => output, toAws };
+  const { url, output } = await startDev(cwd, flags, env);
+  return { client: new A2AAgent({ endpoint: url }), output, toAws };
 }
 
 it.each([
@@ -91,7 +73,7 @@ it.each([
   ],
 ])('answers in the place of %s, with a tool call and its tokens', async (_, agent, text, calls) => {
   const { url, requests } = await ollamaServer(script);
-  const dev = await startDev(agent, ['--model-url', url, '--model', WITH_TOOLS]);
+  const dev = await serve(agent, ['--model-url', url, '--model', WITH_TOOLS]);
 
   expect(await dev.client.invoke('Where is A-1001?')).toMatchObject({
     state: 'completed',
@@ -105,7 +87,7 @@ it.each([
 it('sends the key from .env and the query, and logs the fix for a model that is not pulled', async () => {
   const { url, requests } = await ollamaServer(script);
   const flags = ['--model-url', `${url}/v1/chat/completions?team=blue`, '--model', 'llama9'];
-  const dev = await startDev(ordersWith(''), flags, { '.env': 'A2A_MODEL_API_KEY=sesame\n' });
+  const dev = await serve(ordersWith(''), flags, { '.env': 'A2A_MODEL_API_KEY=sesame\n' });
 
   expect(await dev.client.invoke('Where is A-1001?')).toMatchObject({
     state: 'failed',

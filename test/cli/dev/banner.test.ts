@@ -1,7 +1,7 @@
 import { agUi, mcp } from 'a2a-cdk/endpoints';
 import { defineAgent } from 'a2a-cdk/runtime';
 import { expect, it } from 'vitest';
-import { formatBanner } from '../../cli/dev/banner.ts';
+import { formatBanner } from '../../../cli/dev/banner.ts';
 
 const url = 'http://127.0.0.1:9000/desk/';
 

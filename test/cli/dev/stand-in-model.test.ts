@@ -1,14 +1,14 @@
 import { createServer } from 'node:net';
 import { once } from 'node:events';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { standInModel } from '../../cli/dev/stand-in-model.ts';
-import { EXIT } from '../../cli/exit.ts';
-import { ModelError } from '../../lambda/core/contracts/model.ts';
-import { errorOf, replyOf } from '../adapters/ai-sdk-model/providers.ts';
-import { ollamaServer, WITH_TOOLS, WITHOUT_TOOLS } from '../adapters/support/ollama-server.ts';
-import { pdf } from '../models/attachments/sample-files.ts';
-import { listen } from '../rig/loopback.ts';
-import { agentWith } from '../support/agents.ts';
+import { standInModel } from '../../../cli/dev/stand-in-model.ts';
+import { EXIT } from '../../../cli/exit.ts';
+import { ModelError } from '../../../lambda/core/contracts/model.ts';
+import { errorOf, replyOf } from '../../adapters/ai-sdk-model/providers.ts';
+import { ollamaServer, WITH_TOOLS, WITHOUT_TOOLS } from '../../adapters/support/ollama-server.ts';
+import { pdf } from '../../models/attachments/sample-files.ts';
+import { listen } from '../../rig/loopback.ts';
+import { agentWith } from '../../support/agents.ts';
 
 const name = WITH_TOOLS;
 const tools = [{ name: 'look_up', description: 'Finds an order.', inputSchema: { type: 'object' } }];
