@@ -5,6 +5,15 @@ export function toolCallsOfTurn(
   { tries, toolCalls }: Pick<InspectedTask, 'tries' | 'toolCalls'>,
   turn: number,
 ): InspectedToolCall[] {
-  const turnAt = (time: string): number | undefined => tries.findLast(({ startedAt }) => startedAt <= time)?.turn;
+  const turnAt = (time: string): number | undefined =>
+    tries.findLast(({ startedAt }) => startedAt <= time)?.turn;
   return toolCalls.filter(({ startedAt }) => startedAt !== undefined && turnAt(startedAt) === turn);
+}
+
+/** Whether they are all known. `dev` forgets tool calls when it stops, and says since when it has run. */
+export function isTurnRecorded(
+  { tries, recordedSince = '' }: Pick<InspectedTask, 'tries'> & { recordedSince?: string },
+  turn: number,
+): boolean {
+  return tries.every((each) => each.turn !== turn || each.startedAt >= recordedSince);
 }

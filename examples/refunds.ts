@@ -44,7 +44,7 @@ export default defineAgent({
   systemPrompt: 'You handle refunds. Say what the refund tool said, and promise nothing more.',
   tools: [refund],
   access: {
-    // The stack sets the variable. Under dev, name the caller with --api-key front=KEY.
+    // The stack sets the variable. Under dev, an agent calls under its own name.
     delegates: ({ id }) => id === (process.env.FRONT_CALLER_ID ?? 'front'),
     approvers: { managers: ({ id }) => id.startsWith('manager-') },
     // Each customer behind the front agent has limits of their own.

@@ -69,8 +69,8 @@ export interface OpenWait {
 export interface Insights {
   problems: Problem[];
   waits: OpenWait[];
-  /** False if it ran before a restart, or in another process. */
-  isRecorded: boolean;
+  /** When `dev` started. It knows of no problem or tool call before that. */
+  recordedSince: string;
 }
 
 export interface SpanDetails {
@@ -96,10 +96,9 @@ export interface Trace {
 }
 
 /** As much of what an operator gets as an evaluation needs. */
-export interface Inspection extends Pick<InspectedTask, 'tries' | 'toolCalls'> {
+export interface Inspection
+  extends Pick<InspectedTask, 'tries' | 'toolCalls'>, Pick<Insights, 'recordedSince'> {
   /** Where each turn first left its caller. */
   states: ResultState[];
   errors: Fault[];
-  /** From when this process knows the task's tool calls. */
-  recordedSince?: string;
 }

@@ -88,7 +88,7 @@ export class TaskStory {
     return {
       problems: problems.sort((a, b) => a.at - b.at),
       waits: waits.flat(),
-      isRecorded: this.#recorder.tasks.has(this.#place.taskId),
+      recordedSince: this.#recorder.since,
     };
   }
 
@@ -107,13 +107,13 @@ export class TaskStory {
       () => undefined,
     );
     const record = this.#recorder.tasks.get(taskId);
-    const { problems } = await this.insights();
+    const { problems, recordedSince } = await this.insights();
     return {
       tries: task.tries,
       toolCalls: [...(record?.toolCalls.values() ?? [])],
       states: await statesIn(entries),
       errors: problems.flatMap(({ isError, fault }) => (isError && fault) || []),
-      recordedSince: record?.since,
+      recordedSince,
     };
   }
 

@@ -143,6 +143,7 @@ export async function ownInitProject(project, installedIn) {
   run(project, bin(installedIn, 'a2a-cdk'), 'init');
   run(project, 'npm', 'install');
   run(project, 'npm', 'test');
+  run(project, 'npm', 'run', 'eval');
   run(project, bin(project, 'cdk'), ...SYNTH);
   assertSynthesized(project);
   await assertDevAnswers(project, 'A-1001', /Order A-1001: shipped/);

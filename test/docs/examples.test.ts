@@ -40,7 +40,7 @@ import { startS3AndSqs } from '../rig/services/s3-and-sqs.ts';
 import { readTemplate } from '../rig/template.ts';
 import { root } from './markdown.ts';
 import { Reader } from './reader.ts';
-import { closedAfterTest, deployed, dev } from './stand-ins.ts';
+import { closedAfterTest, deployed, dev, devOfSeveral } from './stand-ins.ts';
 
 // One for the whole file, since a client of Bedrock outlives its agent.
 let bedrock: BedrockMock;
@@ -222,10 +222,8 @@ const recipes: Record<string, (reader: Reader) => Promise<void>> = {
   async 'call-another-agent'(reader) {
     const { variables } = await stackOf(reader);
     expect(JSON.parse(variables.A2A_CONNECTIONS)).toMatchObject({ billing: { auth: { type: 'apiKey' } } });
-    const url = await dev(await agentOf(reader, 'billing.ts'));
-    vi.stubEnv('A2A_CONNECTIONS', JSON.stringify({ billing: { url } }));
     modelSays({ tool: 'billing', input: { message: 'What did A-1001 cost?' } }, 'It cost $40.');
-    await dev(await agentOf(reader));
+    await devOfSeveral([await agentOf(reader), await agentOf(reader, 'billing.ts')]);
 
     await reader.runCommands();
 
@@ -255,22 +253,19 @@ const recipes: Record<string, (reader: Reader) => Promise<void>> = {
   async 'approve-a-refund'(reader) {
     const { variables } = await stackOf(reader);
     expect(JSON.parse(variables.A2A_CONNECTIONS)).toMatchObject({ refunds: { auth: { type: 'apiKey' } } });
-    const keys = apiKeyAuthenticator({ front: 'front-key', 'manager-1': 'manager-key' });
-    const url = await dev(await agentOf(reader, 'refunds.ts'), { auth: keys });
-    vi.stubEnv(
-      'A2A_CONNECTIONS',
-      JSON.stringify({ refunds: { url, auth: { type: 'apiKey', value: 'front-key' } } }),
-    );
     modelSays(
       { tool: 'refunds', input: { message: 'A-1001' } },
       { tool: 'refund', input: { order: 'A-1001' } },
       'Done.',
       'Order A-1001 has been refunded.',
     );
-    await dev(await agentOf(reader), { auth: apiKeyAuthenticator({ 'customer-17': 'customer-key' }) });
+    const url = await devOfSeveral([await agentOf(reader), await agentOf(reader, 'refunds.ts')], {
+      'customer-17': ['customer-key'],
+      'manager-1': ['manager-key'],
+    });
     const [list, approve] = reader.blocks
       .flatMap(({ code }) => code.match(/(?<=a2a-cdk )approvals .*/g) ?? [])
-      .map((line) => line.replace('http://127.0.0.1:9001/', url));
+      .map((line) => line.replace('http://127.0.0.1:9000/', url));
 
     await reader.runCommands(1);
     const listed = async () => /^Approval (\S+):/.exec((await cli(list.split(' '))).out)?.[1];

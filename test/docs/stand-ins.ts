@@ -1,6 +1,7 @@
 import { type Agent, serve, type ServeOptions } from 'a2a-cdk/runtime';
 import { onTestFinished, vi } from 'vitest';
 import { startAccountMock } from '../cli/account-mock.ts';
+import { serveConsole } from '../cli/console/served-console.ts';
 import { scratchFolder } from '../support/scratch.ts';
 
 export function closedAfterTest<Part extends { close(): Promise<void> }>(part: Part): Part {
@@ -17,6 +18,13 @@ export async function dev(agent: Agent, options?: ServeOptions): Promise<string>
     outbound: { allowLoopback: true },
   };
   const { url } = closedAfterTest(await serve(agent, { ...local, ...options }));
+  vi.stubEnv('A2A_URL', url);
+  return url;
+}
+
+/** The server of `npm run dev -- first.ts second.ts`, with these callers' keys. */
+export async function devOfSeveral(agents: Agent[], keys: Record<string, string[]> = {}): Promise<string> {
+  const { url } = closedAfterTest(await serveConsole(agents, { apiKeys: new Map(Object.entries(keys)) }));
   vi.stubEnv('A2A_URL', url);
   return url;
 }

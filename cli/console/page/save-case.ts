@@ -1,7 +1,7 @@
 // The conversation as a file for `a2a-cdk eval`.
 import { Document, type YAMLMap } from 'yaml';
 import type { WireMessage, WirePart, WireTask } from '../../../lambda/core/wire.ts';
-import { toolCallsOfTurn } from '../../tool-calls.ts';
+import { isTurnRecorded, toolCallsOfTurn } from '../../tool-calls.ts';
 import { visibleJson } from '../../visible.ts';
 import type { Inspection } from '../replies.ts';
 import { Refusal } from './client.ts';
@@ -33,9 +33,7 @@ function actionOf({ parts }: WireMessage, question: WireMessage | undefined): Pa
 }
 
 function toolsOf(inspection: Inspection, turn: number): string[] | undefined {
-  const { tries, recordedSince } = inspection;
-  const startedAt = tries.find((each) => each.turn === turn)?.startedAt;
-  if (!startedAt || !recordedSince || startedAt < recordedSince) return undefined;
+  if (!isTurnRecorded(inspection, turn)) return undefined;
   return [...new Set(toolCallsOfTurn(inspection, turn).map(({ tool }) => tool))];
 }
 

@@ -19,7 +19,6 @@ const MAX_TOOL_CALLS = 1000;
 const CALL_ID = 'gen_ai.tool.call.id';
 
 export interface TaskRecord {
-  since: string;
   problems: Map<string, Problem>;
   toolCalls: Map<string, InspectedToolCall>;
   /** The latest span of each call that has yet to end. */
@@ -35,6 +34,7 @@ function keep<Key, Value>(map: Map<Key, Value>, key: Key, value: Value, limit: n
 }
 
 export class Recorder {
+  readonly since = new Date().toISOString();
   readonly trees = new SpanTrees();
   /** By task id, which no two callers or agents share. */
   readonly tasks = new Map<string, TaskRecord>();
@@ -136,7 +136,6 @@ export class Recorder {
     const { taskId } = ambientIds();
     if (!taskId) return undefined;
     const record = this.tasks.get(taskId) ?? {
-      since: new Date().toISOString(),
       problems: new Map(),
       toolCalls: new Map(),
       spansOfCalls: new Map(),

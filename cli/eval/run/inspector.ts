@@ -11,6 +11,8 @@ import { type Ask, notUnderstood } from '../../remote/routes.ts';
 export interface Inspection extends Pick<InspectedTask, 'tries' | 'toolCalls' | 'waitsUntil'> {
   /** An operator is given `cause`, and `dev` gives `causes` and `fix`. */
   errors: (ErrorDetail & { causes?: string[]; fix?: string })[];
+  /** From `dev`. */
+  recordedSince?: string;
 }
 
 const WHAT_TO_DO =

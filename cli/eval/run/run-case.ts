@@ -2,7 +2,7 @@ import type { AgentResult, EndedToolCall } from '../../../lambda/core/contracts/
 import { addUsage, type Model, type Usage } from '../../../lambda/core/contracts/model.ts';
 import type { ResultState } from '../../../lambda/core/task-state.ts';
 import { CliError, messageOf } from '../../exit.ts';
-import { toolCallsOfTurn } from '../../tool-calls.ts';
+import { isTurnRecorded, toolCallsOfTurn } from '../../tool-calls.ts';
 import type { Case, CaseTurn } from '../cases/case.ts';
 import { type AgentUnderTest, Conversation, TurnFailed } from './conversation.ts';
 import { unmetByAnswer, unmetByTools } from './expectations.ts';
@@ -162,7 +162,8 @@ class CaseRun {
 }
 
 /** In the form that `invoke` gives for a local agent, so that one function can check both. */
-function callsIn(seen: Inspection, turn: number): EndedToolCall[] {
+function callsIn(seen: Inspection, turn: number): EndedToolCall[] | Error {
+  if (!isTurnRecorded(seen, turn)) return new Error('dev was restarted during the turn. Run the case again.');
   return toolCallsOfTurn(seen, turn).map(({ tool, input = null, outcome = 'unknown', result = '' }) => ({
     name: tool,
     input,

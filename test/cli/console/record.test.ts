@@ -3,6 +3,7 @@ import { excerptOf, MAX_EXCERPT_CHARACTERS } from '../../../cli/console/record/e
 import { faultOf } from '../../../cli/console/record/fault.ts';
 import { MAX_SPANS, MAX_TREES, SpanTrees } from '../../../cli/console/record/span-trees.ts';
 import { withExtension } from '../../../cli/file-name.ts';
+import { isTurnRecorded } from '../../../cli/tool-calls.ts';
 
 const scope: any = { agent: { name: 'sample' } };
 const span = (spanId: string, parentSpanId?: string): any => ({
@@ -81,6 +82,15 @@ it("gives a fix for missing credentials in any client, and none for a tool's own
     fix: expect.stringContaining('aws login'),
   });
   expect(faultOf(new Error('No such order')).fix).toBeUndefined();
+});
+
+it('knows the tool calls only of turns that began after dev started', () => {
+  const tries: any = ['01', '03', '05'].map((second, index) => ({
+    turn: index < 2 ? 1 : 2,
+    startedAt: second,
+  }));
+  expect([1, 2].map((turn) => isTurnRecorded({ tries, recordedSince: '02' }, turn))).toEqual([false, true]);
+  expect(isTurnRecorded({ tries }, 1)).toBe(true);
 });
 
 it.each([

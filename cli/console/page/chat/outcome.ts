@@ -17,10 +17,9 @@ export function progressBlocks(task: WireTask, { agentUrl }: ChatOptions): Block
 }
 
 export function problemBlocks(task: WireTask, { insights, agentName }: ChatOptions): Block[] {
-  const { problems = [], isRecorded = true } = insights.get(task.id) ?? {};
-  if (!isRecorded && stateOf(task) === 'failed') {
-    const note =
-      'This run of dev has no record of the task. Any error is in the terminal of the one that ran it.';
+  const { problems = [], recordedSince = '' } = insights.get(task.id) ?? {};
+  if (task.status.timestamp < recordedSince && stateOf(task) === 'failed') {
+    const note = 'It failed before dev last started, so only the terminal of that time has any error.';
     return [[`unrecorded ${task.id}`, () => h('p', 'quiet', note)]];
   }
   const render = ({ agent, isError, message, fault, times }: Problem): HTMLElement =>
