@@ -1,4 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { inDevScope } from '../../cli/console/record/dev-scope.ts';
+import { Recorder } from '../../cli/console/record/recorder.ts';
 import { keyOf } from '../../lambda/core/keys.ts';
 import type { Backend } from '../../lambda/tasks/ports.ts';
 import { BROKEN } from './access/sabotage.ts';
@@ -9,6 +11,7 @@ import { Scheduler } from './scheduler.ts';
 import { type Setting, simulate, simulateMany } from './simulate.ts';
 
 const SEEDS = 380;
+const SEEDS_UNDER_DEV = 40;
 
 type Sabotage = (stores: Backend) => void;
 
@@ -27,6 +30,14 @@ it('keeps every guarantee through crashes, pauses, lost replies, odd wake-ups, r
   const totals = await simulateMany(0, SEEDS);
   // A world in which nothing happens would pass too.
   expect(Object.entries(totals).filter(([, count]) => count < 5)).toEqual([]);
+});
+
+it('keeps them under dev, where every turn is observed and every sleep also waits for a skip', async () => {
+  const recorder = new Recorder();
+  const scope = { agent: { name: 'simulated' } as any, recorder, model: undefined, connections: () => ({}) };
+  const totals = await inDevScope(scope, () => simulateMany(0, SEEDS_UNDER_DEV));
+  expect(totals.sleeps).toBeGreaterThan(5);
+  expect([...recorder.tasks.values()].some(({ toolCalls }) => toolCalls.size > 0)).toBe(true);
 });
 
 describe('notices a broken rule', () => {
