@@ -15,7 +15,8 @@ export function list(url: string | undefined, flags: ApprovalFlags): Promise<voi
     else if (approvals.length === 0) terminal.note('Nothing waits for your approval.');
     else {
       terminal.line(approvals.map(formatApproval).join('\n\n'));
-      terminal.note('\nDecide with "a2a-cdk approvals approve ID" or "deny ID --reason TEXT".');
+      const id = url === undefined ? 'ID' : `${url} ID`;
+      terminal.note(`\nDecide with "a2a-cdk approvals approve ${id}" or "deny ${id} --reason TEXT".`);
     }
   });
 }

@@ -49,7 +49,7 @@ export interface Status {
   requestProblem?: Problem;
 }
 
-export interface TaskOutline {
+export interface TaskLabel {
   id: string;
   askedAt: number;
   title: string;

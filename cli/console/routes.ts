@@ -10,7 +10,7 @@ import { WorkspaceError } from '../../lambda/workspace/limits.ts';
 import { type ConsoleAgent, engineOf } from './console-agent.ts';
 import type { Recorder } from './record/recorder.ts';
 import type { Status } from './replies.ts';
-import { outlineOf, TaskStory } from './task-story.ts';
+import { labelOf, TaskStory } from './task-story.ts';
 
 interface Asked {
   agents: ConsoleAgent[];
@@ -20,10 +20,14 @@ interface Asked {
   authenticate: () => Promise<Caller>;
 }
 
-const MAX_OUTLINES = 100;
+const MAX_LABELS = 100;
 
-async function storyOf({ agent, recorder, query, authenticate }: Asked): Promise<TaskStory> {
-  return TaskStory.of({ agent, caller: await authenticate(), taskId: query.get('task') ?? '' }, recorder);
+async function storyOf({ agent, agents, recorder, query, authenticate }: Asked): Promise<TaskStory> {
+  return TaskStory.of(
+    { agent, caller: await authenticate(), taskId: query.get('task') ?? '' },
+    agents,
+    recorder,
+  );
 }
 
 async function inWorkspace<Result>(
@@ -52,11 +56,11 @@ async function status({ agents, recorder, authenticate }: Asked): Promise<Status
   };
 }
 
-async function outlines({ agent, query, authenticate }: Asked): Promise<object> {
+async function labels({ agent, query, authenticate }: Asked): Promise<object> {
   const caller = await authenticate();
   const tasks = [];
-  for (const taskId of query.getAll('task').slice(0, MAX_OUTLINES))
-    tasks.push(...(await outlineOf({ agent, caller, taskId })));
+  for (const taskId of query.getAll('task').slice(0, MAX_LABELS))
+    tasks.push(...(await labelOf({ agent, caller, taskId })));
   return { tasks };
 }
 
@@ -74,7 +78,7 @@ function found<Value>(value: Value | undefined | false, problem: string): Value 
 
 export const ROUTES = new Map<string, (asked: Asked) => Promise<object>>([
   ['GET /console/status', status],
-  ['GET /console/outlines', outlines],
+  ['GET /console/labels', labels],
   ['GET /console/traces', traces],
   ['GET /console/insights', async (asked) => (await storyOf(asked)).insights()],
   ['GET /console/inspect', async (asked) => (await storyOf(asked)).inspection()],

@@ -1,18 +1,18 @@
-import { readEndUser } from '../../lambda/core/access/end-user.ts';
 import type { ResultState } from '../../lambda/core/task-state.ts';
 import type { StoredEntry } from '../../lambda/tasks/log/log-records.ts';
 import { readTask, taskKeyOf } from '../../lambda/tasks/log/ownership.ts';
 import { inspectTask } from '../../lambda/tasks/operators/inspect.ts';
-import { engineOf, type TaskPlace } from './console-agent.ts';
+import { type ConsoleAgent, engineOf, type TaskPlace } from './console-agent.ts';
 import type { Recorder } from './record/recorder.ts';
 import type { SpanTree } from './record/span-trees.ts';
-import type { Insights, Inspection, SpanDetails, TaskOutline, Trace } from './replies.ts';
+import { withRelated } from './related-tasks.ts';
+import type { Insights, Inspection, SpanDetails, TaskLabel, Trace } from './replies.ts';
 import { openWaits, skipSleep } from './waits.ts';
 
 const TITLE_CHARACTERS = 120;
 
 /** Empty for a task that the caller does not have. */
-export async function outlineOf({ agent, caller, taskId: id }: TaskPlace): Promise<TaskOutline[]> {
+export async function labelOf({ agent, caller, taskId: id }: TaskPlace): Promise<TaskLabel[]> {
   const engine = await engineOf(agent, caller);
   const view = await engine.reader.read(taskKeyOf(engine, caller, id), { includeArtifacts: false });
   const labels = view?.history[0]?.parts.map(
@@ -21,15 +21,6 @@ export async function outlineOf({ agent, caller, taskId: id }: TaskPlace): Promi
   return view
     ? [{ id, askedAt: view.createdAt, title: labels?.find(Boolean)?.slice(0, TITLE_CHARACTERS) ?? id }]
     : [];
-}
-
-function placeOf({ scope: { agent, caller }, taskId }: SpanTree): TaskPlace {
-  const { id, endUserHeader } = caller!;
-  return {
-    agent,
-    taskId: taskId!,
-    caller: { id, onBehalfOf: endUserHeader ? readEndUser(endUserHeader) : undefined },
-  };
 }
 
 async function statesIn(entries: StoredEntry[]): Promise<ResultState[]> {
@@ -47,19 +38,21 @@ async function statesIn(entries: StoredEntry[]): Promise<ResultState[]> {
 /** What `dev` knows of one caller's task, and of the tasks that it gave the other agents. */
 export class TaskStory {
   readonly #place: TaskPlace;
+  readonly #agents: ConsoleAgent[];
   readonly #recorder: Recorder;
   readonly #requests: SpanTree[][];
 
-  private constructor(place: TaskPlace, recorder: Recorder) {
+  private constructor(place: TaskPlace, agents: ConsoleAgent[], recorder: Recorder) {
     this.#place = place;
+    this.#agents = agents;
     this.#recorder = recorder;
     this.#requests = recorder.trees.ofTask(place.taskId);
   }
 
   /** Rejects unless the task is that caller's. */
-  static async of(place: TaskPlace, recorder: Recorder): Promise<TaskStory> {
+  static async of(place: TaskPlace, agents: ConsoleAgent[], recorder: Recorder): Promise<TaskStory> {
     await readTask(await engineOf(place.agent, place.caller), place.caller, place.taskId);
-    return new TaskStory(place, recorder);
+    return new TaskStory(place, agents, recorder);
   }
 
   traces(): Trace[] {
@@ -79,7 +72,7 @@ export class TaskStory {
   }
 
   async insights(): Promise<Insights> {
-    const places = this.#places();
+    const places = await this.#places();
     // Another agent's task may have been erased, or that agent may not have started.
     const waits = await Promise.all(places.map((place) => openWaits(place).catch(() => [])));
     const problems = places.flatMap(({ taskId }) => [
@@ -94,7 +87,7 @@ export class TaskStory {
 
   /** Resolves to false if no such sleep is open. */
   async skip(sleep: string): Promise<boolean> {
-    for (const place of this.#places()) if (await skipSleep(place, sleep)) return true;
+    for (const place of await this.#places()) if (await skipSleep(place, sleep)) return true;
     return false;
   }
 
@@ -106,19 +99,20 @@ export class TaskStory {
       await readTask(engine, caller, taskId),
       () => undefined,
     );
-    const record = this.#recorder.tasks.get(taskId);
+    const toolCalls = (await this.#places()).flatMap((place) => [
+      ...(this.#recorder.tasks.get(place.taskId)?.toolCalls.values() ?? []),
+    ]);
     const { problems, recordedSince } = await this.insights();
     return {
       tries: task.tries,
-      toolCalls: [...(record?.toolCalls.values() ?? [])],
+      toolCalls: toolCalls.sort((a, b) => (a.startedAt ?? '').localeCompare(b.startedAt ?? '')),
       states: await statesIn(entries),
       errors: problems.flatMap(({ isError, fault }) => (isError && fault) || []),
       recordedSince,
     };
   }
 
-  #places(): TaskPlace[] {
-    const others = this.#requests.flatMap((trees) => trees.slice(1).map(placeOf));
-    return [...new Map([this.#place, ...others].map((place) => [place.taskId, place])).values()];
+  #places(): Promise<TaskPlace[]> {
+    return withRelated(this.#place, this.#agents, this.#recorder.trees);
   }
 }

@@ -1,14 +1,13 @@
 // What a task waits for. Its sleeps and callbacks are read from its journals.
 import { randomUUID } from 'node:crypto';
 import { asStored, recordFormat } from '../../lambda/core/record-format.ts';
-import { attachedLogs } from '../../lambda/tasks/log/attached-logs.ts';
 import { readTask } from '../../lambda/tasks/log/ownership.ts';
 import type { TaskOutline } from '../../lambda/tasks/log/task-view.ts';
 import type { TaskEngine } from '../../lambda/tasks/scheduling/task-engine.ts';
 import { callbackInbox } from '../../lambda/tasks/scheduling/waiting.ts';
 import { CALLBACK_PATH, callbackKey, closeCallback, isOver } from '../../lambda/turn/steps/callbacks.ts';
-import { JOURNAL_FORMAT, type JournalRecord } from '../../lambda/turn/steps/step-log.ts';
 import { engineOf, type TaskPlace } from './console-agent.ts';
+import { entriesOf, type JournalEntry } from './journals.ts';
 import { skipKeyOf } from './record/dev-scope.ts';
 import type { OpenWait } from './replies.ts';
 
@@ -19,11 +18,11 @@ const SKIP_FORMAT = recordFormat<{ writeId: string }>('skipped sleep', { readers
 
 type Found = Omit<OpenWait, 'agent'> & { key: string };
 
-function waitIn(entry: JournalRecord['entries'][number], journal: string, agentPath: string): Found[] {
+function waitIn(entry: JournalEntry, agentPath: string): Found[] {
   const { kind, name = '' } = entry;
   if (entry.state !== 'started') return [];
   if (kind === 'sleep') {
-    const key = skipKeyOf(journal, entry.key);
+    const key = skipKeyOf(entry.journal, entry.key);
     return [{ kind, name, until: entry.progress as number, key, target: key }];
   }
   if (kind !== 'callback') return [];
@@ -34,17 +33,12 @@ function waitIn(entry: JournalRecord['entries'][number], journal: string, agentP
 async function waitsIn(engine: TaskEngine, view: TaskOutline, agentPath: string): Promise<Found[]> {
   const { journals, clock } = engine;
   const open: Found[] = [];
-  for (const { kind, key: journal } of view.terminal ? [] : await attachedLogs(engine, view.key)) {
-    const records = kind === 'journal' ? await journals.read(journal) : [];
-    const entries = new Map(
-      records.flatMap((body) => JOURNAL_FORMAT.read(body).entries).map((entry) => [entry.key, entry]),
-    );
-    for (const found of [...entries.values()].flatMap((entry) => waitIn(entry, journal, agentPath))) {
-      // A sleep that has lost a race stays in its journal.
-      const isLeftOver = found.kind === 'sleep' && view.wait && !view.wait.callbacks.includes(found.key);
-      if (isLeftOver || (await isOver(journals, { ...found, callbacks: [found.key] }, clock.now()))) continue;
-      if (open.push(found) === MAX_SHOWN_WAITS) return open;
-    }
+  const entries = view.terminal ? [] : await entriesOf(engine, view.key);
+  for (const found of entries.flatMap((entry) => waitIn(entry, agentPath))) {
+    // A sleep that has lost a race stays in its journal.
+    const isLeftOver = found.kind === 'sleep' && view.wait && !view.wait.callbacks.includes(found.key);
+    if (isLeftOver || (await isOver(journals, { ...found, callbacks: [found.key] }, clock.now()))) continue;
+    if (open.push(found) === MAX_SHOWN_WAITS) break;
   }
   return open;
 }
@@ -72,5 +66,7 @@ export async function skipSleep(place: TaskPlace, key: string): Promise<boolean>
   const { journals } = engine;
   const { expiresAt } = view.header;
   await journals.append(key, 0, SKIP_FORMAT.write({ writeId: randomUUID() }), expiresAt);
-  return callbackInbox(engine).deliver(view.key, () => closeCallback(journals, key, expiresAt));
+  return callbackInbox(engine).deliver(view.key, () =>
+    closeCallback(journals, key, expiresAt, { at: engine.clock.now() }),
+  );
 }

@@ -47,7 +47,7 @@ export class DevServer {
   }
 
   /** Runs an agent's code, or loads it, with what `dev` gives that agent. */
-  within<Result>(served: ServedAgent, work: () => Result): Result {
+  inScopeOf<Result>(served: ServedAgent, work: () => Result): Result {
     const connections = (): Record<string, object> => this.#connectionsOf(served);
     return inDevScope(
       { agent: served, recorder: this.#recorder, model: this.#settings.model, connections },
@@ -63,17 +63,21 @@ export class DevServer {
     const serving = this.agents.flatMap((served, index) => {
       const agent = agents[index];
       if (!agent) return [];
-      return this.within(served, () => served.serve(agent));
+      return this.inScopeOf(served, () => served.serve(agent));
     });
     this.#loaded.resolve();
     await allEnded(serving);
   }
 
-  close(): Promise<void> {
+  /** In order, and with the port still open, since an agent may have tasks to cancel on those after it. */
+  async close(): Promise<void> {
     this.#loaded.resolve();
-    return this.#listening
-      .close(() => allEnded(this.agents.map((served) => served.close())))
-      .finally(() => this.#recorder.stop());
+    const closings: Promise<void>[] = [];
+    for (const served of this.agents) {
+      closings.push(served.close());
+      await Promise.allSettled(closings);
+    }
+    await this.#listening.close(() => allEnded(closings)).finally(() => this.#recorder.stop());
   }
 
   async #answer(request: Request): Promise<Response> {
@@ -84,7 +88,7 @@ export class DevServer {
     await this.#loaded.promise;
     const url = new URL(request.url);
     const served = this.agents.findLast(({ mount }) => mount.relative(url)) ?? this.first;
-    return this.within(served, async () => {
+    return this.inScopeOf(served, async () => {
       if (this.#senderOf(request)) return served.fetchAsNeighbour(request);
       return (
         (isFromWebApp ? undefined : await this.#console.answer(request, served)) ?? served.fetch(request)

@@ -1,5 +1,6 @@
 import { unwatchFile, watchFile } from 'node:fs';
 import { closeOnSignal } from '../../lambda/hosts/node/signals.ts';
+import { devHooks } from '../../lambda/telemetry/dev-hooks.ts';
 import { messageOf } from '../exit.ts';
 import type { AgentLoader } from './agent-loader.ts';
 import { formatBanner } from './banner.ts';
@@ -10,13 +11,22 @@ import { settingsOf } from './settings.ts';
 
 const POLL_MS = 500;
 
+/** One stray error in an agent under development should not take the server down. */
+const reportStray = (kind: string) => (error: unknown) => {
+  console.error(`${kind}:`, error);
+  devHooks()?.log('error', `${kind}. Deployed, it would end the process`, { error });
+};
+
 /** Resolves once the agents are being served. The server then runs until a signal ends the process. */
 export async function dev(entries: string[], flags: DevFlags): Promise<void> {
   const project = await Project.open(entries, flags, settingsOf(flags));
   const { server, loaders, settings } = project;
+  let folderWatch: NodeJS.Timeout | undefined;
+  /** The agents whose data folders are known to be gone, by index. */
+  const lost = new Set<number>();
   const close = async (): Promise<void> => {
     unwatchFile(ENV_FILE);
-    unwatchFile(settings.dataDir);
+    clearInterval(folderWatch);
     await project.close();
   };
 
@@ -25,20 +35,26 @@ export async function dev(entries: string[], flags: DevFlags): Promise<void> {
     watchFile(ENV_FILE, { interval: POLL_MS }, (now, before) => {
       if (now.mtimeMs !== before.mtimeMs) loaders.forEach(reload);
     });
-    // The stores would go on writing to deleted files. A turn may have made the folder again since.
-    watchFile(settings.dataDir, { interval: POLL_MS }, ({ ino }) => {
-      if (ino === project.folderInode || project.folderInode === 0) return;
-      console.error(`The data folder ${settings.dataDir} was deleted. Starting a new one.`);
-      loaders.forEach(reload);
-    });
+    folderWatch = setInterval(reloadIfDeleted, POLL_MS).unref();
+  }
+
+  function reloadIfDeleted(): void {
+    for (const [index, { dataDir, hasLostItsFolder }] of server.agents.entries()) {
+      const isNews = hasLostItsFolder && !lost.has(index);
+      if (hasLostItsFolder) lost.add(index);
+      else lost.delete(index);
+      if (!isNews) continue;
+      console.error(`The data folder ${dataDir} was deleted. Starting a new one.`);
+      reload(loaders[index]!);
+    }
   }
 
   async function start(): Promise<void> {
     if (flags.watch) await watch();
     await project.load();
     closeOnSignal(() => changes.then(close));
-    // One stray promise in an agent under development should not take the server down.
-    process.on('unhandledRejection', (error) => console.error('Unhandled rejection:', error));
+    process.on('unhandledRejection', reportStray('Unhandled rejection'));
+    process.on('uncaughtException', reportStray('Uncaught exception'));
 
     const [first, ...others] = server.agents.map(({ name, url, localUrl }) => ({ name, url, localUrl }));
     console.log(
@@ -51,16 +67,28 @@ export async function dev(entries: string[], flags: DevFlags): Promise<void> {
     );
   }
 
-  function reload(loader: AgentLoader): void {
+  /** Resolves to whether the new code is being served. */
+  async function tryToLoad(loader: AgentLoader): Promise<boolean> {
     const served = server.agents[loaders.indexOf(loader)]!;
+    const { url } = served;
+    try {
+      await project.load([loader]);
+      console.error(`Reloaded ${loader.name}.${served.url === url ? '' : ` It is now at ${served.url}`}`);
+      return true;
+    } catch (error) {
+      served.load = { ...served.load, error: messageOf(error) };
+      console.error(`${messageOf(error)}\nNot reloaded. Mend it and save again.`);
+      return false;
+    }
+  }
+
+  function reload(loader: AgentLoader): void {
     changes = changes.then(async () => {
-      try {
-        await project.load([loader]);
-        console.error(`Reloaded ${loader.name}.`);
-      } catch (error) {
-        served.load = { ...served.load, error: messageOf(error) };
-        console.error(`${messageOf(error)}\nNot reloaded. Mend it and save again.`);
-      }
+      const { name } = server.agents[loaders.indexOf(loader)]!;
+      if (!(await tryToLoad(loader)) || server.agents.some((served) => served.name === name)) return;
+      // The name that it has given up may be what another was refused for.
+      for (const [index, { load }] of server.agents.entries())
+        if (load.error) await tryToLoad(loaders[index]!);
     });
   }
 

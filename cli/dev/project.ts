@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs';
 import type { Agent } from '../../lambda/agent/define-agent.ts';
 import { createDataFolder } from '../../lambda/stores/embedded/data-folder.ts';
 import { CliError } from '../exit.ts';
@@ -15,8 +14,6 @@ export class Project {
   /** In the order of the server's agents. */
   readonly loaders: AgentLoader[];
   readonly settings: DevSettings;
-  /** Tells whether the data folder is still the one in use. */
-  folderInode = 0;
   readonly #readEnvironment: () => Promise<void>;
 
   private constructor(
@@ -54,11 +51,10 @@ export class Project {
     await createDataFolder(settings.dataDir).catch((cause: Error) => {
       throw new CliError(`${cause.message} Choose another with --data-dir.`, { cause });
     });
-    this.folderInode = statSync(settings.dataDir).ino;
     const agents: Agent[] = [];
     for (const [index, loader] of this.loaders.entries()) {
       if (wanted.includes(loader))
-        agents[index] = await server.within(server.agents[index]!, () => loader.load());
+        agents[index] = await server.inScopeOf(server.agents[index]!, () => loader.load());
     }
     await server.serve(...agents);
   }

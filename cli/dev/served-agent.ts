@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Agent } from '../../lambda/agent/define-agent.ts';
 import { type OpenApp, openApp } from '../../lambda/hosts/node/app.ts';
@@ -20,6 +21,8 @@ export function slugOf(name: string): string {
   return Array.from(words).slice(0, MAX_SLUG_CHARACTERS).join('');
 }
 
+const inodeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.ino;
+
 interface Place {
   settings: DevSettings;
   /** Of the port on this machine. */
@@ -37,6 +40,7 @@ export class ServedAgent implements ConsoleAgent {
   /** Requests wait on this during a reload. An error stands for an agent that did not start. */
   opened: Promise<OpenApp | Error> = Promise.resolve(new Error('It has yet to load.'));
   readonly #place: Place;
+  #folderInode: number | undefined;
 
   constructor(place: Place) {
     this.#place = place;
@@ -60,12 +64,23 @@ export class ServedAgent implements ConsoleAgent {
     return this.#place.origin + new URL(this.url).pathname;
   }
 
+  /** The stores would go on writing to deleted files. A turn may have made the folder again since. */
+  get hasLostItsFolder(): boolean {
+    return this.#folderInode !== undefined && this.#folderInode !== inodeOf(this.dataDir);
+  }
+
+  get dataDir(): string {
+    return join(this.#place.settings.dataDir, this.#subpath);
+  }
+
   /** Serves this agent in place of the last one, and hands it that one's running turns. */
   async serve(agent: Agent): Promise<void> {
     this.agent = agent;
+    this.#folderInode = undefined;
     const next = this.close().then(() => this.#open(agent));
     this.opened = next.catch((error: Error) => error);
     await next;
+    this.#folderInode = inodeOf(this.dataDir);
     this.load = { count: this.load.count + 1, at: Date.now() };
   }
 
@@ -90,23 +105,23 @@ export class ServedAgent implements ConsoleAgent {
   }
 
   /** Below the first agent's address, and below its data folder. */
-  get #path(): string {
+  get #subpath(): string {
     return this.#place.isFirst ? '' : `agents/${slugOf(this.name)}`;
   }
 
   get #mountOptions(): { publicUrl?: string; mountPath?: string } {
     const { publicUrl } = this.#place.settings;
     return publicUrl
-      ? { publicUrl: mountOf({ publicUrl }).baseUrl(publicUrl) + this.#path }
-      : { mountPath: this.#path };
+      ? { publicUrl: mountOf({ publicUrl }).baseUrl(publicUrl) + this.#subpath }
+      : { mountPath: this.#subpath };
   }
 
   async #open(agent: Agent): Promise<OpenApp> {
     const { settings, auth } = this.#place;
-    const { host, dataDir, origins, awsEndpoint } = settings;
+    const { host, origins, awsEndpoint } = settings;
     const options = {
       ...this.#mountOptions,
-      dataDir: join(dataDir, this.#path),
+      dataDir: this.dataDir,
       cors: origins && { allowOrigins: origins },
       auth,
       aws: awsEndpoint

@@ -27,6 +27,14 @@ export interface DevSettings {
   model?: Model;
 }
 
+function originOf(typed: string): string {
+  if (/[*,]/.test(typed))
+    throw usageError(
+      '--cors takes one origin with no wildcard, such as http://localhost:5173. Repeat it for more.',
+    );
+  return new URL(httpUrl('--cors', typed)).origin;
+}
+
 export function settingsOf(flags: DevFlags): DevSettings {
   const host = flags.host.trim().replace(/^\[(.*)]$/, '$1');
   const [apiKeys, jwt] = [apiKeysOf(flags), jwtOf(flags)];
@@ -48,7 +56,7 @@ export function settingsOf(flags: DevFlags): DevSettings {
     port: flags.port,
     dataDir: resolve(flags.dataDir),
     publicUrl,
-    origins: flags.cors?.map((origin) => new URL(httpUrl('--cors', origin)).origin),
+    origins: flags.cors?.map(originOf),
     awsEndpoint: flags.awsEndpoint === undefined ? undefined : httpUrl('--aws-endpoint', flags.awsEndpoint),
     apiKeys,
     claims: claimsOf(flags),

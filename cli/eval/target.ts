@@ -3,10 +3,11 @@ import type { A2AAgentOptions } from '../../lambda/client/options.ts';
 import { unlessAborted } from '../../lambda/client/transport/retry.ts';
 import { END_USER_HEADER, writeEndUser } from '../../lambda/core/access/end-user.ts';
 import { messageOf } from '../exit.ts';
-import { type Ask, withRoutes } from '../remote/routes.ts';
+import { askOf } from '../remote/routes.ts';
 import { explainClientError, resolveTarget } from '../remote/target.ts';
 import type { Terminal } from '../terminal.ts';
 import { MAX_TIMEOUT_SECONDS } from './cases/case.ts';
+import { withEntries } from './entries/serve-entries.ts';
 import type { EvalFlags, Target } from './flags.ts';
 import type { AgentUnderTest } from './run/conversation.ts';
 import { Inspector } from './run/inspector.ts';
@@ -40,8 +41,8 @@ export async function withTarget<Result>(
       .catch((error: unknown) => {
         throw explainClientError(error, forUser);
       });
-    const asCaller = await askOf({ ...options, ...(caller && { fetch: naming(writeEndUser(caller)) }) });
-    const inspector = new Inspector(asCaller, await askOf(options));
+    const asCaller = askOf({ ...options, ...(caller && { fetch: naming(writeEndUser(caller)) }) });
+    const inspector = new Inspector(asCaller, askOf(options));
     return work({
       agent,
       caller,
@@ -52,28 +53,8 @@ export async function withTarget<Result>(
 
   if (target.kind === 'url')
     return reach(await unlessAborted(resolveTarget(target.url, flags, terminal), interrupt));
-  const { serveForRun } = await import('../dev/serve-for-run.ts');
-  const caller = flags.caller === undefined ? undefined : { id: flags.caller, claims: flags.claims ?? {} };
-  const served = await terminal.waitingFor('Loading the agent', () =>
-    unlessAborted(serveForRun(target.entries, flags, caller), interrupt),
-  );
-  try {
-    return await reach({
-      endpoint: served.url,
-      auth: served.apiKey ? { type: 'apiKey', key: served.apiKey } : undefined,
-    });
-  } finally {
-    await served.close();
-  }
+  return withEntries(target.entries, flags, interrupt, reach);
 }
-
-/** The inspector explains refusals itself. */
-const askOf = (options: A2AAgentOptions): Promise<Ask> =>
-  withRoutes(
-    options,
-    () => undefined,
-    async (ask) => ask,
-  );
 
 /** The client names an end user only in A2A's own calls. */
 function naming(endUser: string): typeof fetch {

@@ -44,11 +44,7 @@ export type Explain = (error: A2AClientError, target: A2AAgentOptions) => string
 
 const PAGE_SIZE = '100';
 
-export async function withRoutes<Result>(
-  target: A2AAgentOptions,
-  explain: Explain,
-  work: (ask: Ask) => Promise<Result>,
-): Promise<Result> {
+export function askOf(target: A2AAgentOptions): Ask {
   const [peer, route] = [new Peer(target), routeOf(target)];
   let home: Promise<string> | undefined;
   async function findHome(): Promise<string> {
@@ -58,7 +54,7 @@ export async function withRoutes<Result>(
     return origin + pathname.replace(/\/*$/, '/');
   }
 
-  const ask: Ask = ({ name, method, path, query = {}, body, signal: interrupt, read }) =>
+  return ({ name, method, path, query = {}, body, signal: interrupt, read }) =>
     peer.call(name, interrupt, async (signal) => {
       const deadline = Date.now() + peer.timeoutSeconds * 1000;
       const url = (await unlessAborted((home ??= findHome()), signal)) + path + searchOf(query);
@@ -67,9 +63,15 @@ export async function withRoutes<Result>(
       if (read) return read(await withRetries({ signal, deadline }, () => streamFrom(route, url, init)));
       return withRetries({ signal, deadline }, async () => answerOf(await guardedFetch(route)(url, init)));
     });
+}
 
+export async function withRoutes<Result>(
+  target: A2AAgentOptions,
+  explain: Explain,
+  work: (ask: Ask) => Promise<Result>,
+): Promise<Result> {
   try {
-    return await work(ask);
+    return await work(askOf(target));
   } catch (cause) {
     if (!(cause instanceof A2AClientError)) throw cause;
     // What `read` threw of its own.

@@ -1,4 +1,4 @@
-// All that the runtime does differently under `a2a-cdk dev`. Nothing else sets these hooks.
+// The runtime differs under `a2a-cdk dev` only where it finds these hooks, which nothing else sets.
 import type { Model } from '../core/contracts/model.ts';
 import type { Observation, ObservedContent } from './observations.ts';
 
@@ -11,7 +11,7 @@ export interface DevHooks {
   note(content: ObservedContent): void;
   /** Hears all that a served turn observes, whether or not its log keeps that. */
   observe(observation: Observation, content?: ObservedContent): void;
-  /** Hears each line for the log, at any level. */
+  /** Hears each line for the log, at any level, and what only a developer needs to be told. */
   log(level: string, message: string, fields: Record<string, unknown>): void;
   /** The key of a callback that ends this sleep early. */
   skipKeyOf(journal: string, sleep: string): string;

@@ -17,6 +17,6 @@ export interface FinishedSpan {
 
 export interface SpanListener {
   (span: FinishedSpan): void;
-  /** Is called in the context that starts the span, whose duration means nothing yet. */
+  /** Is called in the context that starts the span, whose duration means nothing yet. It must not throw. */
   onStart?(span: FinishedSpan): void;
 }

@@ -27,7 +27,12 @@ export interface Card {
 /** The server answered, and the answer was no. Any other error means that it could not be reached. */
 export class Refusal extends Error {
   status = 0;
+  /** Such as `TASK_NOT_FOUND`. */
+  reason: string | undefined;
 }
+
+/** JSON-RPC has `data`, and REST has `details`. */
+type WireError = { message: string } & Partial<Record<'data' | 'details', { reason?: string }[]>>;
 
 const KEY_ITEM = 'credential';
 const JWT = /^ey[\w-]+\.[\w-]+\.[\w-]+$/;
@@ -121,18 +126,19 @@ export class Client {
 export async function resultOf<Result>(pending: Response | Promise<Response>): Promise<Result> {
   const response = await pending;
   const text = await response.text();
-  if (!response.headers.get('content-type')?.includes('json')) throw refusal(text.trim(), response);
+  if (!response.headers.get('content-type')?.includes('json'))
+    throw refusal({ message: text.trim() }, response);
   return unwrap(text, response);
 }
 
 function unwrap<Result>(json: string, response: Response): Result {
-  const body = JSON.parse(json) as { jsonrpc?: string; result?: Result; error?: { message: string } };
-  if (body.error) throw refusal(body.error.message, response);
+  const body = JSON.parse(json) as { jsonrpc?: string; result?: Result; error?: WireError };
+  if (body.error) throw refusal(body.error, response);
   return (body.jsonrpc ? body.result : body) as Result;
 }
 
-function refusal(message: string, { status }: Response): Refusal {
-  return Object.assign(new Refusal(message), { status });
+function refusal({ message, data, details = data }: WireError, { status }: Response): Refusal {
+  return Object.assign(new Refusal(message), { status, reason: details?.[0]?.reason });
 }
 
 export function explain(error: unknown): string {

@@ -1,4 +1,5 @@
 import type { WirePart } from '../../../lambda/core/wire.ts';
+import { dataUrlOf } from './content/parts.ts';
 import { button, byId, h } from './dom.ts';
 import { formatSize } from './format.ts';
 import { notify } from './notice.ts';
@@ -70,14 +71,9 @@ export class Composer {
         `${name} was not attached. The files would total ${formatSize(total)}, and a message holds less than ${formatSize(MAX_ATTACHED_BYTES)}.`,
       );
     }
-    const reader = new FileReader();
-    await new Promise((done) => {
-      reader.onloadend = done;
-      reader.readAsDataURL(file);
-    });
-    if (typeof reader.result !== 'string')
-      return notify(`${name} could not be read. Attach files, not folders.`);
-    const part = { raw: reader.result.split(',')[1] ?? '', filename: name, mediaType: type || undefined };
+    const url = await dataUrlOf(file);
+    if (url === undefined) return notify(`${name} could not be read. Attach files, not folders.`);
+    const part = { raw: url.split(',')[1] ?? '', filename: name, mediaType: type || undefined };
     this.#keep([...this.#attached, { size, part }]);
   }
 

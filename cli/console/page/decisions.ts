@@ -1,12 +1,13 @@
 // Buttons that decide something for good. One decision brings up the next, often under the pointer, where the second
-// half of a double click would land on it. So after a click they all wait until the pointer moves, or time has passed.
+// half of a double click would land on it. So after a click they all wait until the pointer leaves that place, or time has passed.
 import { h } from './dom.ts';
 
-const MOVED_PX = 24;
+const MARGIN_PX = 6;
 const HOLD_MS = 2000;
 
 let isDeciding = false;
-let resting: { x: number; y: number } | undefined;
+/** Where the button was that the pointer last clicked, while it may still be there. */
+let resting: DOMRect | undefined;
 let timer: ReturnType<typeof setTimeout> | undefined;
 
 function paint(): void {
@@ -25,7 +26,9 @@ function holdOn(): void {
 }
 
 function releaseIfMoved({ clientX, clientY }: MouseEvent): void {
-  if (resting && Math.hypot(clientX - resting.x, clientY - resting.y) > MOVED_PX) release();
+  if (!resting) return;
+  const { left, right, top, bottom } = resting;
+  if (Math.max(left - clientX, clientX - right, top - clientY, clientY - bottom) > MARGIN_PX) release();
 }
 
 document.addEventListener('pointermove', releaseIfMoved);
@@ -43,7 +46,8 @@ export function decisionButton(
     if (byPointer) releaseIfMoved(event);
     if (isDeciding || (byPointer && resting)) return;
     clearTimeout(timer);
-    [isDeciding, resting] = [true, byPointer ? { x: event.clientX, y: event.clientY } : undefined];
+    isDeciding = true;
+    resting = byPointer ? (event.target as HTMLElement).getBoundingClientRect() : undefined;
     paint();
     await decide().finally(() => (isDeciding = false));
     holdOn();

@@ -1,9 +1,9 @@
 import type { WorkspaceEntry } from '../../../lambda/core/contracts/workspace.ts';
 import type { Approval } from '../../../lambda/tasks/approvals/approval.ts';
-import type { Insights, Inspection, SpanDetails, Status, TaskOutline, Trace } from '../replies.ts';
+import type { Insights, Inspection, SpanDetails, Status, TaskLabel, Trace } from '../replies.ts';
 import { type Client, resultOf } from './client.ts';
 
-const OUTLINES_PER_REQUEST = 100;
+const LABELS_PER_REQUEST = 100;
 
 /** The routes that are no part of A2A: the console's own, the approvers' and callbacks. */
 export class DevApi {
@@ -17,13 +17,13 @@ export class DevApi {
     return resultOf(this.#ask('status', {}));
   }
 
-  async outlines(ids: string[]): Promise<TaskOutline[]> {
-    const outlines = [];
-    for (let from = 0; from < ids.length; from += OUTLINES_PER_REQUEST) {
-      const query = ids.slice(from, from + OUTLINES_PER_REQUEST).map((id) => ['task', id]);
-      outlines.push(...(await resultOf<{ tasks: TaskOutline[] }>(this.#ask('outlines', query))).tasks);
+  async labels(ids: string[]): Promise<TaskLabel[]> {
+    const labels = [];
+    for (let from = 0; from < ids.length; from += LABELS_PER_REQUEST) {
+      const query = ids.slice(from, from + LABELS_PER_REQUEST).map((id) => ['task', id]);
+      labels.push(...(await resultOf<{ tasks: TaskLabel[] }>(this.#ask('labels', query))).tasks);
     }
-    return outlines;
+    return labels;
   }
 
   async traces(task: string): Promise<Trace[]> {

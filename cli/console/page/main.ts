@@ -27,9 +27,10 @@ const composer = new Composer((parts) => {
   scroller.toEnd();
   return session.send(parts);
 });
-let session = new Session(client, api, render);
+let session = new Session(client, api, renderSoon);
 let taskToOpen = taskInAddress();
 let connectionProblem = '';
+let frame = 0;
 
 const actions: Actions = {
   select: ({ id }) => void open(id),
@@ -54,7 +55,7 @@ function open(id: string): Promise<void> {
 
 function startAfresh(): void {
   session.reset();
-  session = new Session(client, api, render);
+  session = new Session(client, api, renderSoon);
   approver.clear();
 }
 
@@ -64,6 +65,12 @@ function render(): void {
   setText(byId('key-name'), client.credentialName);
   renderSession(session, client.card, api, actions);
   scroller.follow();
+}
+
+/** A stream's events can come faster than they are drawn. */
+function renderSoon(): void {
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(render);
 }
 
 /** Resolves to what the user must do first, if anything. */
@@ -128,7 +135,7 @@ byId('new').onclick = () => {
   render();
   composer.focus();
 };
-byId('skip').onclick = () => {
+byId('another-task').onclick = () => {
   session.leaveUnanswered();
   notify('');
   render();
@@ -138,7 +145,7 @@ byId('more-tasks').onclick = () => {
   session.index.pages++;
   void act(refresh);
 };
-byId('save-case').onclick = () => void act(() => saveCase(session.conversation, api));
+byId('save-case').onclick = () => void act(() => saveCase(session.conversation, client, api));
 window.onhashchange = () => {
   taskToOpen = taskInAddress();
   if (!taskToOpen) session.reset();

@@ -4,7 +4,7 @@ import type { WireMessage, WirePart, WireTask } from '../../../lambda/core/wire.
 import { isTurnRecorded, toolCallsOfTurn } from '../../tool-calls.ts';
 import { visibleJson } from '../../visible.ts';
 import type { Inspection } from '../replies.ts';
-import { Refusal } from './client.ts';
+import { type Client, Refusal } from './client.ts';
 import { approvalsIn, type Conversation, isAnswer, isProse, isRunning } from './conversation.ts';
 import type { DevApi } from './dev-api.ts';
 import { clip } from './format.ts';
@@ -18,18 +18,25 @@ interface SavedTurn {
   approve?: (boolean | null)[];
   newTask?: true;
   expect: { state: string; text?: string; tools?: string[] };
-  modelSaid?: string;
+  /** What the user should know, as comments. */
+  notes?: string[];
 }
 
-const onlyText = (parts: WirePart[]): string | undefined =>
-  parts.length > 0 && parts.every(isProse) ? parts.map(({ text }) => text).join('') : undefined;
+const CREDENTIAL = {
+  send: 'THE CREDENTIAL',
+  note: 'What was sent here may be a secret, so it is not saved.',
+};
+const WAITED = 'This turn slept or waited. A run skips and delivers nothing, so it may time out.';
+
+const onlyText = ([first, ...rest]: WirePart[]): string | undefined =>
+  first && isProse(first) && rest.length === 0 ? first.text : undefined;
 
 /** An approval's id differs on every run, so a decision is saved by its place. */
 function actionOf({ parts }: WireMessage, question: WireMessage | undefined): Partial<SavedTurn> {
   const [decisions, asked] = [approvalsIn(...parts), approvalsIn(...(question?.parts ?? []))];
   if (decisions.length > 0 && asked.length > 0)
     return { approve: asked.map(({ id }) => decisions.find((each) => each.id === id)?.approved ?? null) };
-  return { send: (parts.length === 1 && onlyText(parts)) || parts.map(({ metadata: _, ...part }) => part) };
+  return { send: onlyText(parts) || parts.map(({ metadata: _, ...part }) => part) };
 }
 
 function toolsOf(inspection: Inspection, turn: number): string[] | undefined {
@@ -37,46 +44,50 @@ function toolsOf(inspection: Inspection, turn: number): string[] | undefined {
   return [...new Set(toolCallsOfTurn(inspection, turn).map(({ tool }) => tool))];
 }
 
-function turnsOf(task: WireTask, inspection: Inspection): SavedTurn[] {
-  const { history = [], artifacts = [], metadata } = task;
+function turnsOf({ history = [], artifacts = [], metadata }: WireTask, inspection: Inspection): SavedTurn[] {
+  const { states, tries } = inspection;
   const sent = history.filter(({ role }) => role === 'ROLE_USER');
-  const answer = onlyText(artifacts.findLast(isAnswer)?.parts ?? []);
+  const byModel = Boolean(metadata?.usage ?? metadata?.downstreamUsage);
   return sent.flatMap((message, index) => {
-    const state = inspection.states[index];
-    // A run would not cancel it.
-    if (!state || state === 'canceled') return [];
-    const said = state === 'completed' ? answer : undefined;
-    const byModel = Boolean(metadata?.usage ?? metadata?.downstreamUsage);
-    const expect = {
-      state,
-      // What follows an approver's decision is no part of the turn that a run sees.
-      tools: state === 'auth-required' ? undefined : toolsOf(inspection, index + 1),
-      text: byModel ? undefined : said,
-    };
-    return {
-      ...actionOf(message, history[history.indexOf(message) - 1]),
-      expect,
-      modelSaid: byModel ? said : undefined,
-    };
+    const state = states[index];
+    const isSecret = states[index - 1] === 'auth-required';
+    const action = isSecret
+      ? { send: CREDENTIAL.send }
+      : actionOf(message, history[history.indexOf(message) - 1]);
+    // A run would neither cancel a turn, nor repeat a decision that came too late.
+    if (!state || state === 'canceled' || action.approve?.every((each) => each === null)) return [];
+    const said = state === 'completed' ? onlyText(artifacts.findLast(isAnswer)?.parts ?? []) : undefined;
+    // What follows an approver's decision is no part of the turn that a run sees.
+    const isSeenWhole = state !== 'auth-required';
+    const notes = [
+      isSecret && CREDENTIAL.note,
+      isSeenWhole && tries.some(({ turn, after }) => turn === index + 1 && after === 'wait') && WAITED,
+      // A model words its answer anew each time, so the user chooses what must hold of it.
+      byModel && said !== undefined && `The model answered: ${visibleJson(clip(said, QUOTED_CHARACTERS), 0)}`,
+    ].filter((note) => note !== false);
+    const tools = isSeenWhole ? toolsOf(inspection, index + 1) : undefined;
+    return { ...action, expect: { state, tools, text: byModel ? undefined : said }, notes };
   });
 }
 
-/** A model words its answer anew each time, so that is left as a comment for the user to choose from. */
 function toYaml(name: string, turns: SavedTurn[]): string {
-  const saved = turns.map(({ modelSaid: _, expect, ...action }) => ({ ...action, expect }));
+  const saved = turns.map(({ notes: _, expect, ...action }) => ({ ...action, expect }));
   const document = new Document(
     { version: 1, cases: [{ name, turns: saved }] },
     { aliasDuplicateObjects: false },
   );
-  for (const [index, { modelSaid }] of turns.entries()) {
+  for (const [index, { notes = [] }] of turns.entries()) {
     const expected = document.getIn(['cases', 0, 'turns', index, 'expect']) as YAMLMap;
-    if (modelSaid)
-      expected.comment = ` The model answered: ${visibleJson(clip(modelSaid, QUOTED_CHARACTERS), 0)}`;
+    expected.comment = notes.map((note) => ` ${note}`).join('\n') || undefined;
   }
   return document.toString({ lineWidth: 0 });
 }
 
-export async function saveCase({ exchanges, tasks }: Conversation, api: DevApi): Promise<void> {
+export async function saveCase(
+  { exchanges, tasks }: Conversation,
+  client: Client,
+  api: DevApi,
+): Promise<void> {
   if (tasks.some(isRunning))
     throw new Refusal('A task is still running. Save the case once it has ended or paused.');
   const turns: SavedTurn[] = [];
@@ -88,7 +99,7 @@ export async function saveCase({ exchanges, tasks }: Conversation, api: DevApi):
             expect: { state: 'completed', text: onlyText(exchange[1]!.parts) },
           },
         ]
-      : turnsOf(exchange, await api.inspect(exchange.id));
+      : turnsOf(await client.getTask(exchange.id), await api.inspect(exchange.id));
     if (own[0] && turns.at(-1)?.expect.state.endsWith('-required')) own[0].newTask = true;
     turns.push(...own);
   }

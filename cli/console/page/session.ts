@@ -70,7 +70,11 @@ export class Session {
   async open(id: string): Promise<void> {
     const open = ++this.#opens;
     if (!this.conversation.task(id)) {
-      const tasks = await this.#contextOf(await this.#client.getTask(id));
+      const tasks = await this.#contextOf(id).catch((error: unknown) => {
+        // The address goes back to what is shown.
+        this.#select(this.selectedId);
+        throw error;
+      });
       if (open !== this.#opens) return;
       this.reset();
       for (const task of tasks) this.conversation.put(task);
@@ -129,7 +133,7 @@ export class Session {
 
   /** An error in `directReply` has no task to be shown under. */
   async #whyRefused(error: unknown): Promise<string> {
-    const isInternal = error instanceof Refusal && error.message.endsWith('Its log has the cause.');
+    const isInternal = error instanceof Refusal && error.reason === 'INTERNAL_ERROR';
     const { fault } = (isInternal && (await this.#api.status().catch(() => {}))?.requestProblem) || {};
     if (!fault) return explain(error);
     return ['The request failed.', summaryOf(fault), fault.frames[0], fault.fix].filter(Boolean).join(' ');
@@ -143,7 +147,8 @@ export class Session {
   }
 
   /** A page of the list ends early where tasks are large. */
-  async #contextOf(task: WireTask): Promise<WireTask[]> {
+  async #contextOf(id: string): Promise<WireTask[]> {
+    const task = await this.#client.getTask(id);
     const tasks = [task];
     const request = { contextId: task.contextId, includeArtifacts: true, pageSize: MAX_OPENED_TASKS };
     let pageToken = '';
@@ -157,7 +162,7 @@ export class Session {
   }
 
   #startConversation(): void {
-    this.conversation = new Conversation((id) => this.index.outlines.get(id)?.askedAt);
+    this.conversation = new Conversation((id) => this.index.labels.get(id)?.askedAt);
     this.behindScenes = new BehindScenes(this.#api, this.conversation);
   }
 

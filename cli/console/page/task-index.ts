@@ -1,5 +1,5 @@
 import type { WireTask } from '../../../lambda/core/wire.ts';
-import type { TaskOutline } from '../replies.ts';
+import type { TaskLabel } from '../replies.ts';
 import type { Client } from './client.ts';
 import type { DevApi } from './dev-api.ts';
 
@@ -12,7 +12,7 @@ export class TaskIndex {
   pages = 1;
   total = 0;
   hasMore = false;
-  readonly outlines = new Map<string, TaskOutline>();
+  readonly labels = new Map<string, TaskLabel>();
   readonly #client: Client;
   readonly #api: DevApi;
 
@@ -32,13 +32,13 @@ export class TaskIndex {
       ({ nextPageToken: pageToken, totalSize: total } = listed);
     }
     await this.learnOf(tasks);
-    const askedAt = ({ id }: WireTask): number => this.outlines.get(id)?.askedAt ?? 0;
+    const askedAt = ({ id }: WireTask): number => this.labels.get(id)?.askedAt ?? 0;
     this.tasks = tasks.sort((a, b) => askedAt(b) - askedAt(a));
     [this.total, this.hasMore] = [total, Boolean(pageToken)];
   }
 
   async learnOf(tasks: WireTask[]): Promise<void> {
-    const unknown = tasks.flatMap(({ id }) => (this.outlines.has(id) ? [] : id));
-    for (const outline of await this.#api.outlines(unknown)) this.outlines.set(outline.id, outline);
+    const unknown = tasks.flatMap(({ id }) => (this.labels.has(id) ? [] : id));
+    for (const label of await this.#api.labels(unknown)) this.labels.set(label.id, label);
   }
 }

@@ -1,52 +1,83 @@
-// What the console keeps of a value. It is a copy of bounded size, and making it never throws.
+// What the console keeps of a value. It is a copy of bounded size and cost, and making it never throws.
 import type { Json } from '../../../lambda/core/content.ts';
 import { shorten } from '../../../lambda/core/text.ts';
 
 export const MAX_EXCERPT_CHARACTERS = 32_000;
+const MAX_DEPTH = 32;
+/** A string that meets a spent budget still shows how it starts. */
+const MIN_STRING_CHARACTERS = 100;
 const MAX_PREVIEW_CHARACTERS = 200;
+const LEFT_OUT = '(the rest is left out)';
 
-function readable(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  if (typeof value === 'string') return shorten(value, MAX_EXCERPT_CHARACTERS / 2);
-  if (typeof value === 'bigint') return String(value);
-  if (value instanceof Map || value instanceof Set) return [...value];
-  const original = this[key];
-  return original instanceof Uint8Array ? `(${original.length} bytes)` : value;
-}
+/** Copies values until its characters are spent. `JSON.stringify` would read all of a large one first. */
+class Copier {
+  room = MAX_EXCERPT_CHARACTERS;
 
-function textOf(value: unknown): string | undefined {
-  try {
-    return JSON.stringify(value, readable);
-  } catch (error) {
-    return JSON.stringify(
-      `(It cannot be shown as JSON: ${error instanceof Error ? error.message : 'it threw'})`,
-    );
+  copy(value: unknown, above: object[] = []): Json {
+    if (typeof value !== 'object' || value === null) return this.#scalar(value);
+    if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer)
+      return this.#scalar(`(${value.byteLength} bytes)`);
+    if (above.includes(value) || above.length > MAX_DEPTH) return this.#scalar('(nested without end)');
+    const chain = [...above, value];
+    this.room -= 2;
+    if (value instanceof Error) return this.#scalar(`${value.name}: ${value.message}`);
+    if ('toJSON' in value && typeof value.toJSON === 'function') return this.copy(value.toJSON(), chain);
+    const isList = Array.isArray(value) || value instanceof Map || value instanceof Set;
+    return isList ? this.#list(value, chain) : this.#record(value as Record<string, unknown>, chain);
   }
-}
 
-function plainExcerpt(value: unknown): Json | undefined {
-  const text = textOf(value);
-  if (text === undefined) return undefined;
-  return text.length > MAX_EXCERPT_CHARACTERS
-    ? shorten(text, MAX_EXCERPT_CHARACTERS)
-    : (JSON.parse(text) as Json);
+  #scalar(value: unknown): Json {
+    const kept = typeof value === 'bigint' ? String(value) : value;
+    if (typeof kept !== 'string') {
+      this.room -= 8;
+      return typeof kept === 'number' || typeof kept === 'boolean' ? kept : null;
+    }
+    const limit = Math.min(MAX_EXCERPT_CHARACTERS / 2, Math.max(MIN_STRING_CHARACTERS, this.room));
+    this.room -= Math.min(kept.length, limit) + 3;
+    // A slice would keep the whole of a long string alive.
+    return structuredClone(shorten(kept, limit));
+  }
+
+  #list(items: Iterable<unknown>, chain: object[]): Json {
+    const copies: Json[] = [];
+    for (const item of items) {
+      if (this.room <= 0) return [...copies, LEFT_OUT];
+      copies.push(this.copy(item, chain));
+    }
+    return copies;
+  }
+
+  #record(record: Record<string, unknown>, chain: object[]): Json {
+    const members: [string, Json][] = [];
+    for (const key of Object.keys(record)) {
+      if (this.room <= 0) return Object.fromEntries([...members, ['…', LEFT_OUT]]);
+      const member = record[key];
+      if (member !== undefined && typeof member !== 'function')
+        members.push([this.#scalar(key) as string, this.copy(member, chain)]);
+    }
+    return Object.fromEntries(members);
+  }
 }
 
 /** A conversation grows with each call, and its end is what is new. */
 function latestOf(messages: unknown[]): Json[] {
+  const copier = new Copier();
   const kept: Json[] = [];
-  for (let room = MAX_EXCERPT_CHARACTERS; room > 0 && kept.length < messages.length;) {
-    const message = plainExcerpt(messages.at(-1 - kept.length)) ?? null;
-    room -= JSON.stringify(message).length;
-    kept.push(message);
-  }
+  while (copier.room > 0 && kept.length < messages.length)
+    kept.push(copier.copy(messages.at(-1 - kept.length)));
   const earlier = messages.length - kept.length;
   return [...(earlier > 0 ? [`(${earlier} earlier messages are left out)`] : []), ...kept.reverse()];
 }
 
 export function excerptOf(value: unknown, isModelInput = false): Json | undefined {
-  const { system, messages, tools } = (isModelInput ? Object(value) : {}) as Record<string, unknown>;
-  if (!Array.isArray(messages)) return plainExcerpt(value);
-  return { system: plainExcerpt(system), tools: plainExcerpt(tools), messages: latestOf(messages) } as Json;
+  try {
+    const { messages, ...rest } = (isModelInput ? Object(value) : {}) as Record<string, unknown>;
+    if (Array.isArray(messages))
+      return { ...(new Copier().copy(rest) as object), messages: latestOf(messages) };
+    return value === undefined ? undefined : new Copier().copy(value);
+  } catch {
+    return '(reading it threw an error)';
+  }
 }
 
 /** A model's reply as it would be read out. Undefined for any other value. */

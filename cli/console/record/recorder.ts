@@ -85,7 +85,7 @@ export class Recorder {
     if (level !== 'warn' && level !== 'error') return;
     const particulars = formatFields(fields).trim();
     const problem: Problem = {
-      agent: scope.agent.name,
+      agent: this.#activeAgent() ?? scope.agent.name,
       isError: level === 'error',
       message: particulars ? `${text} (${particulars})` : text,
       fault: error === undefined ? undefined : faultOf(error),
@@ -99,6 +99,12 @@ export class Recorder {
       keep(task.problems, key, problem, MAX_PROBLEMS);
     } else if (scope.caller && problem.isError)
       keep(this.requestProblems, scope.caller.id, problem, MAX_TASKS);
+  }
+
+  /** Names a local sub-agent whose turn fails, which need not fail the task. */
+  #activeAgent(): string | undefined {
+    const span = this.trees.find(trace.getActiveSpan()?.spanContext().spanId)?.shown;
+    return span?.attributes['gen_ai.agent.name'] as string | undefined;
   }
 
   #startSpan(span: FinishedSpan): void {

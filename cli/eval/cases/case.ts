@@ -15,6 +15,7 @@ export interface Check {
 export interface ExpectedTool {
   name: string;
   input?: Metadata;
+  outcome?: 'succeeded' | 'failed';
 }
 
 export interface Expectation {

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Part } from '../../../lambda/core/content.ts';
 import { usageError } from '../../exit.ts';
@@ -47,12 +47,16 @@ export async function loadCases(path: string): Promise<Case[]> {
   return files.flatMap((each) => each.cases);
 }
 
-function filesIn(folder: string): string[] {
+function filesIn(folder: string, seen = new Set<string>()): string[] {
+  // A link may lead back to a folder above it.
+  if (seen.has(realpathSync(folder))) return [];
+  seen.add(realpathSync(folder));
   return readdirSync(folder, { withFileTypes: true })
     .filter(({ name }) => !LEFT_OUT.test(name))
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .flatMap((entry) => {
       const path = join(folder, entry.name);
-      return entry.isDirectory() ? filesIn(path) : CASES_FILE.test(entry.name) ? [path] : [];
+      const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
+      return isFolder ? filesIn(path, seen) : CASES_FILE.test(entry.name) ? [path] : [];
     });
 }

@@ -87,9 +87,10 @@ function pattern(given: string): RegExp {
   if (given.includes('\b')) throw new Error('In double quotes, \\b is a backspace. Use single quotes.');
   // A block of YAML ends in a line break.
   const typed = given.replace(/\n$/, '');
-  const [, source = typed, flags] = /^\/(.+)\/([imsu]*)$/s.exec(typed) ?? [];
+  const [, source = typed, flags] = /^\/(.+)\/([gimsu]*)$/s.exec(typed) ?? [];
   try {
-    return new RegExp(source, flags);
+    // With `g`, each test would start where the last one ended.
+    return new RegExp(source, flags?.replace('g', ''));
   } catch (cause) {
     throw new Error(`${messageOf(cause)}. Write it as in JavaScript, such as '/order \\d+/i'.`, { cause });
   }
@@ -122,7 +123,8 @@ function partOf(references: References) {
 }
 
 function expectationOf(references: References) {
-  const tool = mapping({ name: toolName, input: jsonObject.optional() }, 'names, or mappings');
+  const outcome = z.enum(['succeeded', 'failed'], takes('succeeded or failed')).optional();
+  const tool = mapping({ name: toolName, input: jsonObject.optional(), outcome }, 'names, or mappings');
   const named = (item: unknown): unknown => (typeof item === 'string' ? { name: item } : item);
   return mapping({
     state: z.enum(STATES, takes(`one of ${STATES.join(', ')}`)).default('completed'),

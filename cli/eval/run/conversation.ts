@@ -143,14 +143,19 @@ export class Conversation {
     const wait = awaited
       ? `It was waiting for ${awaited}.`
       : 'Any sleep, or wait for a callback, counts as part of the turn.';
-    return `${late}, ${fate}. ${wait} ${fix}`;
+    return `${late}, ${fate}. ${wait}${awaited ? '' : ` ${fix}`}`;
   }
 }
 
 function decisionsOn(paused: AgentResult | undefined, approve: CaseTurn['approve']): Part[] {
   const pending = (paused?.parts ?? []).flatMap(({ data }) => listOf(fieldsOf(data).approvals)).map(fieldsOf);
+  // A framework's own approval is a question, which takes a word.
   if (pending.length === 0)
-    throw new TurnFailed('The turn before asked for no approval, so there is none to decide.');
+    throw new TurnFailed(
+      paused
+        ? 'The turn before asked a question, and listed no approval. Answer it with "send", as in send: yes.'
+        : 'The turn before asked for no approval, so there is none to decide.',
+    );
   const decisions = Array.isArray(approve) ? approve : pending.map(() => approve ?? null);
   if (decisions.length !== pending.length) {
     const tools = pending.map(({ tool }) => textOf(tool)).join(', ');

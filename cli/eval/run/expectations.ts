@@ -60,16 +60,21 @@ export function unmetByTools({ tools, notTools = [] }: Expectation, calls: Ended
     if (inputs.length === 0) return `The tool ${name} did not run. ${ran}`;
     if (calls.some((call) => fits(tool, call)))
       return `The tool ${name} ran less often than it is listed. ${ran}`;
+    const alike = calls.find((call) => fits({ ...tool, outcome: undefined }, call));
+    if (alike) return `The outcome of the tool ${name} is ${alike.outcome}, and not ${tool.outcome}.`;
     return `The tool ${name} did not run with ${quoted(tool.input)}. It ran with ${inputs.map(quoted).join(' and ')}.`;
   });
   return [
     ...(tools?.length === 0 && calls.length > 0 ? [`No tool was to run. ${ran}`] : []),
     ...new Set(missing),
     ...notTools
-      .filter((name) => calls.some((call) => call.name === name))
+      .filter((name) => calls.some((call) => loosely(call.name) === loosely(name)))
       .map((name) => `The tool ${visibleWord(name)} ran, and was not to.`),
   ];
 }
+
+/** `notTools: refundOrder` would otherwise never fail for `refund_order`. */
+const loosely = (name: string): string => name.toLowerCase().replaceAll(/[\s._-]/g, '');
 
 /** Gives each expected tool a call of its own. One that has taken a call moves on if another needs it. */
 function unmatched(tools: ExpectedTool[], calls: EndedToolCall[]): ExpectedTool[] {
@@ -86,8 +91,12 @@ function unmatched(tools: ExpectedTool[], calls: EndedToolCall[]): ExpectedTool[
   return tools.filter((tool) => !assign(tool, new Set()));
 }
 
-function fits({ name, input }: ExpectedTool, call: EndedToolCall): boolean {
-  return call.name === name && (input === undefined || isSubset(input, call.input));
+function fits({ name, input, outcome }: ExpectedTool, call: EndedToolCall): boolean {
+  return (
+    call.name === name &&
+    (outcome ?? call.outcome) === call.outcome &&
+    (input === undefined || isSubset(input, call.input))
+  );
 }
 
 function isSubset(part: unknown, whole: unknown): boolean {

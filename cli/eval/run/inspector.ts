@@ -72,6 +72,8 @@ export class Inspector {
         signal,
       });
       const [first] = listOf(waits).map(fieldsOf);
+      if (first?.kind === 'approval')
+        return `an approver of the agent ${visibleWord(first.agent)}, and a case cannot decide that`;
       return (
         first &&
         `the ${visibleWord(first.kind)} ${visibleJson(first.name)}, until ${new Date(Number(first.until)).toISOString()} at the latest`

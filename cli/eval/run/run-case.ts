@@ -54,6 +54,9 @@ export interface RunSettings extends AgentUnderTest {
   explain(error: unknown): string;
 }
 
+/** What this kit tells a caller when the model is down, busy, forbidden or wrongly set up. */
+const NO_MODEL = /^The (model is (unavailable|busy)|agent('s| has no| is not allowed to use)[\w ]* model)\b/;
+
 /** Holds the case's conversation once, in a new context. It rejects only when it is interrupted. */
 export function runCase(each: Case, settings: RunSettings): Promise<RunReport> {
   return new CaseRun(settings, each.timeout ?? settings.timeout).run(each.turns);
@@ -133,6 +136,9 @@ class CaseRun {
         if (failure) problems.push(failure);
       }
     }
+
+    if (result.state === 'failed' && NO_MODEL.test(result.text))
+      throw new CliError('The agent could not use its model, which says nothing of the agent.');
 
     // A verdict costs tokens, and could not save the turn.
     if (problems.length > 0) return;

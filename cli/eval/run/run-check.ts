@@ -30,10 +30,10 @@ export async function runCheck(
   async function verdict(): Promise<string | undefined> {
     try {
       const returned = await run(given);
-      // The null of a `match` that found nothing is no pass.
-      return returned || returned === undefined
-        ? undefined
-        : `The check ${name} returned ${inspect(returned)}.`;
+      if (returned === true || returned === undefined) return undefined;
+      // Any other value may be meant either way, as `{ pass: false }` or a reason is.
+      const advice = returned === false ? '' : ' Return true or false, or nothing and throw.';
+      return `The check ${name} returned ${inspect(returned, { breakLength: Infinity })}.${advice}`;
     } catch (error) {
       return `The check ${name} failed: ${messageOf(error).trim()}`;
     }

@@ -4,6 +4,7 @@ import type { AgentResult, Invokable } from '../../core/contracts/invokable.ts';
 import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
 import { isControlFlow, TurnStopped } from '../../core/errors.ts';
+import { devHooks } from '../../telemetry/dev-hooks.ts';
 import { log } from '../../telemetry/log.ts';
 import { withSpan } from '../../telemetry/spans.ts';
 import { tellCaller } from '../../turn/notes.ts';
@@ -41,6 +42,7 @@ export function callNode(
   const { turn, journal } = run;
   // A model chooses the ids in its own graphs, so they are content and stay out of the trace.
   return withSpan('graph node', {}, async () => {
+    devHooks()?.note({ input: { node: node.id, input } });
     const clock = new AbortController();
     const timer = node.timeoutSeconds
       ? setTimeout(() => clock.abort(new TurnStopped('timeout')), node.timeoutSeconds * 1000)

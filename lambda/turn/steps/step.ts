@@ -192,6 +192,7 @@ async function runWithRetries(call: DurableCall, step: Step, attempts: Scope[]):
     signal.throwIfAborted();
     if (attempts.length > retries) return ended;
 
+    devHooks()?.log('warn', 'A step threw, and runs again', { step: slot.name, error: thrown });
     call.output.withdraw(scope);
     const ms = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** attempts.length);
     await sleep(run.clock, run.host.hurries ? 0 : (ms * (1 + run.clock.random())) / 2, signal);

@@ -5,7 +5,7 @@ import { misuse, type Wait } from '../../core/errors.ts';
 import { type OptionNames, unknownOptionIn } from '../../core/known-options.ts';
 import { devHooks } from '../../telemetry/dev-hooks.ts';
 import type { Scope } from './activity.ts';
-import { CALLBACK_PATH, callbackKey, isOver, openCallback, outcomeOfCallback } from './callbacks.ts';
+import { CALLBACK_PATH, callbackKey, isOver, openCallback, outcomeOfCallback, postIn } from './callbacks.ts';
 import type { DurableCall } from './durable-call.ts';
 import { EXPIRY_MARGIN_MS } from './limits.ts';
 import { namedFailure, savedFailure, type SavedOutcome } from './saved-outcome.ts';
@@ -86,7 +86,11 @@ export function sleep(call: DurableCall, name: string, options: SleepOptions): P
         wait: { until, callbacks: skip ? [skip] : [] },
         signal,
         quietMs,
-        read: async () => [{}, until],
+        async read() {
+          // A skipped sleep was over from then on, which decides a race.
+          const [, skipped] = skip ? await look(call, call.run.host.store.read(skip)) : [];
+          return [{}, (skipped && postIn(skipped).at) || until];
+        },
       });
     };
   });

@@ -86,7 +86,7 @@ describe.skipIf(NO_CHROMIUM)("the console's chat", () => {
     await expectTexts('.waiting pre', [containing(other)]);
     expect(await page.evaluate(`document.elementFromPoint(${x + 22}, ${y + 11}).ariaLabel`)).toContain(other);
 
-    await page.mouse.click(x + 22, y + 11);
+    await page.mouse.click(x + 55, y + 18);
 
     await expect.poll(() => approve.isEnabled()).toBe(true);
     expect(refunded).toEqual([last]);
@@ -167,6 +167,72 @@ describe.skipIf(NO_CHROMIUM)("the console's chat", () => {
     },
   );
 
+  it.for([
+    ['bold text', 'So **keep this', '** on.', 'strong'],
+    ['a link', 'So [keep this', '](https://example.com) on.', 'a'],
+    ['a table', '| keep this | b |', '\n|---|---|\n| on. | 2 |', 'th'],
+    ['an artifact', 'So keep this', ' on.', undefined],
+  ])('keeps a selection in %s that is still being written', async ([, first, rest, tag]) => {
+    const { page } = ui;
+    const selected = Promise.withResolvers<void>();
+    await use({
+      async execute(turn) {
+        const write = (text) =>
+          tag ? turn.write(text) : turn.publish({ artifactId: 'a', parts: [{ text }], append: true });
+        await write(first);
+        await selected.promise;
+        await write(rest);
+      },
+    });
+    await say('Go');
+    await page
+      .locator('.message p', { hasText: 'keep this' })
+      .evaluate(({ firstChild: text, ownerDocument }: any) => {
+        const start = text.data.indexOf('keep this');
+        ownerDocument.getSelection().setBaseAndExtent(text, start, text, start + 9);
+      });
+
+    selected.resolve();
+
+    await page
+      .locator('.message', { hasText: 'on.' })
+      .locator(tag ?? 'p')
+      .first()
+      .waitFor();
+    expect(await page.evaluate('String(getSelection())')).toBe('keep this');
+  });
+
+  it('says that a decision came too late, and saves a case without it or a credential', async () => {
+    const { page, dev } = ui;
+    await use({
+      async execute(turn) {
+        if (turn.text === 'secret-token') return [{ text: 'One' }, { text: 'Two' }];
+        for (const n of [1, 2]) await turn.approve('pay', { n });
+        turn.askForCredentials('Sign in.');
+      },
+    });
+    await say('Pay');
+    await expectTexts('#tasks .badge', ['input required']);
+    const client = new A2AAgent({ endpoint: dev.url });
+    const [{ taskId, contextId }] = (await client.listTasks()).tasks;
+    await page.route('**/*', (route) =>
+      /"(Get|List)Task/.test(route.request().postData() ?? '') ? route.abort() : route.continue(),
+    );
+    await client.invoke('yes', { taskId, contextId });
+
+    await page.getByLabel('Deny pay {"n":1}').click();
+    await page.unrouteAll();
+
+    await expectTexts('.user', ['Pay', 'yes', 'Too late: pay {"n":1} had been decided already.']);
+    await page.getByLabel('Approve pay {"n":2}').click();
+    await expectTexts('.waiting', ['Sign in.']);
+    await say('secret-token');
+    await expectTexts('.outcome .badge', ['completed']);
+    const saved = String((await ui.downloadOf(() => click('Save as a case'))).content);
+    expect(saved).not.toMatch(/secret-token|null|OneTwo/);
+    expect(saved).toContain('send: THE CREDENTIAL');
+  });
+
   it('keeps tasks in the order in which they were asked, after a reload too', async () => {
     const { page } = ui;
     await use({ execute: asksOnRequest });
@@ -218,7 +284,7 @@ describe.skipIf(NO_CHROMIUM)("the console's chat", () => {
     await expectTexts('.message', ['Two', 'Re: Two']);
     await page.goto(`${dev.url}console#task=unknown`);
     await expectTexts('#notice', [containing('no such task')]);
-    expect(await texts('.message')).toEqual(['Two', 'Re: Two']);
+    expect([await texts('.message'), page.url()]).toEqual([['Two', 'Re: Two'], containing(two.taskId!)]);
     await page.goto(`${dev.url}console#task=${one.taskId}`);
     await expectTexts('.message', ['One', 'Re: One']);
     expect(await texts('#notice')).toEqual(['']);

@@ -52,6 +52,18 @@ describe.skipIf(NO_CHROMIUM)('the console of a dev process', () => {
     expect(await texts('#loads')).toEqual(['']);
   });
 
+  it("outlives a turn's timer that throws and its dropped promise, and shows both", async () => {
+    const execute = `execute() { setTimeout(() => { throw new Error('Late'); }); Promise.reject(new Error('Dropped')); return 'Hi'; }`;
+    await ui.page.goto((await startDev(scratchFolder({ 'agent.ts': agentFile('one', execute) }), [])).url);
+
+    await say('Hi');
+
+    await expectTexts('.problem.error', [
+      matching(/^Unhandled rejection.*Dropped/s),
+      matching(/^Uncaught exception.*Late/s),
+    ]);
+  });
+
   it('says why an agent that loaded did not start', async () => {
     const folder = scratchFolder({ 'agent.ts': agentFile('one', `execute: () => 'Hi'`) });
     await ui.page.goto((await startDev(folder, [])).url);

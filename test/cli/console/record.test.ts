@@ -62,6 +62,21 @@ it('keeps the end of a long conversation, at a size that does not grow', () => {
   expect(kept.messages[0]).toBe(`(${10_001 - kept.messages.length} earlier messages are left out)`);
 });
 
+it('reads no more of a large value than it keeps', () => {
+  let reads = 0;
+  const rows = Array.from({ length: 100_000 }, (_, id) => ({ toJSON: () => (reads++, { id }) }));
+  const file = Object.assign(Buffer.alloc(9), { toJSON: () => (reads += 1e9) });
+
+  const kept: any = excerptOf({ file, rows });
+
+  expect([kept.file, kept.rows[0], kept.rows.at(-1)]).toEqual([
+    '(9 bytes)',
+    { id: 0 },
+    '(the rest is left out)',
+  ]);
+  expect(reads).toBeLessThan(MAX_EXCERPT_CHARACTERS / 10);
+});
+
 it('shows what JSON cannot hold, and never throws', () => {
   const ring: any = {};
   ring.self = ring;
@@ -70,7 +85,18 @@ it('shows what JSON cannot hold, and never throws', () => {
     big: '1180591620717411303424',
     ids: [1],
   });
-  expect(excerptOf(ring)).toMatch(/cannot be shown as JSON.*circular/s);
+  expect(excerptOf(ring)).toEqual({ self: '(nested without end)' });
+  expect(excerptOf([new Date(0), new RangeError('Far')])).toEqual([
+    '1970-01-01T00:00:00.000Z',
+    'RangeError: Far',
+  ]);
+  expect(
+    excerptOf({
+      get bad() {
+        throw new Error();
+      },
+    }),
+  ).toBe('(reading it threw an error)');
   expect(faultOf('plain text')).toMatchObject({ name: 'string', message: "'plain text'" });
   expect(faultOf(Object.assign(new Error('x'), { stack: 5, message: null })).name).toBe('Error');
 });

@@ -79,7 +79,7 @@ it("refuses another caller a task's details, waits and files", async () => {
   expect(await statuses('wrong')).toEqual(Array(5).fill(401));
   expect((await ask('status', 'wrong')).status).toBe(401);
   expect(await read(`files?context=${contextId}`, 'b-key')).toEqual({ files: [] });
-  expect(await read(`outlines?task=${taskId}`, 'b-key')).toEqual({ tasks: [] });
+  expect(await read(`labels?task=${taskId}`, 'b-key')).toEqual({ tasks: [] });
   expect((await ask(`file?context=${contextId}&path=../../a2a.sqlite`)).status).toBe(400);
   expect(await statuses('a-key')).toEqual(Array(5).fill(200));
   expect((await ask(routes[4][1], 'a-key', 'POST')).status).toBe(404);
@@ -159,6 +159,80 @@ it.for([{}, { publicUrl: 'https://agents.example/team' }, { apiKeys: new Map() }
     ).toEqual([['front', 'middle', 'Último Paso']]);
   },
 );
+
+it('lets a skipped sleep win its race with a question', async () => {
+  const { url, ask, read } = await served(
+    agentWith({
+      execute: (turn) =>
+        Promise.race([
+          turn.ask('day', 'When?').then(() => 'Answered'),
+          turn.sleep('patience', { seconds: 3600 }).then(() => 'Too late'),
+        ]),
+    }),
+  );
+  const client = as(url, 'a-key');
+  const { taskId, contextId } = await client.invoke('Hi');
+  const [{ target }] = (await read(`insights?task=${taskId}`)).waits;
+  await ask(`skip?task=${taskId}&sleep=${target}`, 'a-key', 'POST');
+  const skippedAt = Date.now();
+  await expect.poll(Date.now).toBeGreaterThan(skippedAt);
+
+  expect((await client.invoke('Monday', { taskId, contextId })).text).toBe('Too late');
+});
+
+it.for([false, true])(
+  "finds another agent's sleep with no trace of the call; on behalf: %s",
+  async (onBehalfOf) => {
+    const back = A2AAgent.connected('back', { durable: true, onBehalfOf });
+    const { url, read } = await served([
+      agentWith({ name: 'front', execute: async (turn) => (await back.invoke('Hi', { parent: turn })).text }),
+      agentWith({
+        name: 'back',
+        access: { delegates: () => true },
+        execute: (turn) => turn.sleep('nap', { seconds: 3600 }),
+      }),
+    ]);
+    const sent = await fetch(`${url}message:send`, {
+      method: 'POST',
+      headers: {
+        'x-api-key': 'a-key',
+        'a2a-version': '1.0',
+        'content-type': 'application/json',
+        traceparent: `00-${'1'.repeat(32)}-${'2'.repeat(16)}-00`,
+      },
+      body: JSON.stringify({
+        message: { messageId: 'm', role: 'ROLE_USER', parts: [{ text: 'Hi' }] },
+        configuration: { returnImmediately: true },
+      }),
+    });
+    const { id } = ((await sent.json()) as any).task;
+
+    await expect
+      .poll(async () => (await read(`insights?task=${id}`)).waits)
+      .toMatchObject([{ agent: 'back', name: 'nap' }]);
+    expect(await read(`traces?task=${id}`)).toEqual({ traces: [] });
+  },
+);
+
+it('names the sub-agent that failed, and each error of a step that was retried', async () => {
+  const inner = agentWith({ name: 'inner', execute: () => Promise.reject(new Error('Broken')) });
+  let attempts = 0;
+  const flaky = () => (attempts++ === 0 ? Promise.reject(new Error('Busy')) : 'Done.');
+  const { url, read } = await served(
+    agentWith({
+      async execute(turn) {
+        await inner.invoke('Hi', { parent: turn });
+        return turn.step('flaky', flaky, { idempotent: true, retries: 1 });
+      },
+    }),
+  );
+  const { taskId } = await as(url, 'a-key').invoke('Hi');
+
+  expect((await read(`insights?task=${taskId}`)).problems).toMatchObject([
+    { agent: 'inner', fault: { message: 'Broken' } },
+    { agent: 'sample', message: 'A step threw, and runs again (step=flaky)', fault: { message: 'Busy' } },
+  ]);
+});
 
 it('refuses two agents with one address, and a connection to an agent that is not served', async () => {
   const named = (...names: string[]) => names.map((name) => agentWith({ name, execute: () => 'Hi' }));

@@ -117,6 +117,25 @@ it('reloads, survives a syntax error, and after kill -9 resumes a turn without w
   expect((await again.getTask(first.taskId!)).text).toBe('Hello one');
 });
 
+it('follows a later agent through a clash of names, a new name and a deleted folder', async () => {
+  const named = (name: string) => agentSource('return word;').replace("'words'", `'${name}'`);
+  const folder = scratchFolder({
+    'word.ts': "export const word = 'Hi';",
+    'a.ts': named('a'),
+    'b.ts': named('b'),
+  });
+  const dev = await startDev(folder, ['a.ts', 'b.ts']);
+
+  writeFileSync(join(folder, 'b.ts'), named('a'));
+  await expect.poll(dev.output).toContain("Two agents have a name like 'a'");
+  writeFileSync(join(folder, 'a.ts'), named('z'));
+  await expect.poll(dev.output).toContain(`Reloaded b.ts. It is now at ${dev.url}agents/a/`);
+  rmSync(join(folder, '.a2a/agents'), { recursive: true });
+  await expect.poll(dev.output).toMatch(/agents.a was deleted.*Reloaded b.ts/s);
+
+  expect((await new A2AAgent({ endpoint: `${dev.url}agents/a/` }).invoke('Hi')).text).toBe('Hi');
+});
+
 it.each([
   ['export default {', /does not build.*Expected identifier/s],
   ['export const agent = 1;', /default export of .* is not an agent/],
@@ -172,6 +191,7 @@ it.each([
     "--jwt-issuer is 'issuer.example'; give an https",
   ],
   [['--jwt-scope', 'read'], 'need --jwt-issuer'],
+  [['--cors', 'http://*.example.com'], 'one origin with no wildcard'],
   [['--model', 'qwen3'], '--model-url and --model go together'],
   [['--connect', 'orders=order-status'], '--connect orders must be a URL'],
   [[ORDER_STATUS], 'is given twice'],

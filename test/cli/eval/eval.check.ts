@@ -159,7 +159,70 @@ it("acts for an end user, with one server as the agent's model and the judge, an
   });
 });
 
-it('exits with 130 on Ctrl-C, and leaves no data behind', async () => {
+it.each([
+  ['an agent', '() => process.exit(0)', {}, 'The agent ended its process (exit code 0)'],
+  ['a timer', "() => new Promise(() => setTimeout(() => { throw new Error('Late'); }))", {}, 'exit code 1'],
+  ['a check', "() => 'Hi'", { check: 'quit.js' }, 'A check ended the process'],
+])('is no success when %s ends the process', async (_, execute, expected, reason) => {
+  const folder = project({
+    'agent.ts': agentOf('one', execute),
+    'quit.js': 'export default () => process.exit(0);',
+    'c.json': casesOf({ send: 'Hi', expect: expected }),
+  });
+
+  expect(await start(folder, ['c.json']).ended).toMatchObject({
+    code: 1,
+    err: expect.stringContaining(reason),
+  });
+});
+
+it("counts another entry's tools, and keeps what an entry writes to its descriptor from the JSON", async () => {
+  const pay =
+    "{ name: 'pay_out', description: 'Pays.', input: z.object({}), run: () => writeSync(1, 'Paid') }";
+  const folder = project({
+    'front.ts': agentOf(
+      'front',
+      "async (turn) => (await A2AAgent.connected('back').invoke('Hi', { parent: turn })).text",
+      "import { A2AAgent } from 'a2a-cdk/client';",
+    ),
+    'back.ts': agentOf(
+      'back',
+      `async (turn) => (await turn.callTool(${pay}, {})).text`,
+      "import { writeSync } from 'node:fs'; import * as z from 'zod';",
+    ),
+    'c.json': casesOf(
+      { send: 'Hi', expect: { notTools: 'payOut' } },
+      { send: 'Hi', expect: { tools: [{ name: 'pay_out', outcome: 'succeeded' }] } },
+      { send: 'Hi', expect: { tools: [{ name: 'pay_out', outcome: 'failed' }] } },
+    ),
+  });
+
+  const { out } = await start(folder, ['c.json', 'front.ts', 'back.ts', '--json']).ended;
+
+  expect(JSON.parse(out).cases.map(({ runs }) => runs[0].turns[0].problems)).toEqual([
+    ['The tool payOut ran, and was not to.'],
+    [],
+    ['The outcome of the tool pay_out is succeeded, and not failed.'],
+  ]);
+});
+
+it('takes a model that cannot be reached for an error, even where a failure is expected', async () => {
+  const model = await openAiServer(() => ({ text: 'Hi' }));
+  await model.close();
+  const folder = project({
+    'agent.ts': agentOf('one', 'undefined'),
+    'c.json': casesOf({ send: 'Hi', expect: { state: 'failed' } }),
+  });
+
+  const { code, out } = await start(folder, ['c.json', '--model-url', model.url, '--model', 'm']).ended;
+
+  expect([code, out]).toEqual([
+    1,
+    expect.stringMatching(/^ERROR .*could not use its model.*Nothing answers at/s),
+  ]);
+});
+
+it.each(['SIGINT', 'SIGTERM'] as const)('exits with 130 on %s, and leaves no data behind', async (signal) => {
   const temporary = scratchFolder();
   const folder = project({
     'agent.ts': agentOf(
@@ -171,7 +234,7 @@ it('exits with 130 on Ctrl-C, and leaves no data behind', async () => {
   const { child, printed, ended } = start(folder, ['c.json'], { TMPDIR: temporary });
   await expect.poll(() => printed.err, { timeout: 90_000 }).toContain('Begun');
 
-  child.kill('SIGINT');
+  child.kill(signal);
 
   expect((await ended).code).toBe(130);
   expect(readdirSync(temporary).filter((name) => name.startsWith('a2a-'))).toEqual([]);

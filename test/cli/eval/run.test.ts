@@ -213,7 +213,10 @@ it('fails a check that throws or is falsy, and has no verdict from one that lack
   expect(await check(() => {})).toBeUndefined();
   expect(await check(async ({ text }) => text === 'Hi')).toBeUndefined();
   expect(await check(async () => false)).toBe('The check c returned false.');
-  expect(await check(({ text }) => text.match(/x/))).toBe('The check c returned null.');
+  expect(await check(({ text }) => text.match(/x/))).toMatch(
+    /^The check c returned null. Return true or false/,
+  );
+  expect(await check(() => ({ pass: false }))).toMatch(/^The check c returned { pass: false }. Return true/);
   expect(await check(() => Promise.reject(new Error('Wrong.')))).toBe('The check c failed: Wrong.');
   await expect(check(({ toolCalls }) => !toolCalls?.length)).rejects.toThrow('No route.');
 });

@@ -41,11 +41,17 @@ function labelOf(task: WireTask, id: string): string {
     : `${name} ${clip(visibleJson(input, 0), INPUT_CHARACTERS)}`;
 }
 
+function messagesBefore({ messageId }: WireMessage, { history = [] }: WireTask): WireMessage[] {
+  return history.slice(
+    0,
+    history.findIndex((each) => each.messageId === messageId),
+  );
+}
+
 /** Whether the agent asks again because the answer before was words that decide nothing. */
-function isAskedAgain(message: WireMessage, { history = [] }: WireTask): boolean {
-  const index = history.findIndex(({ messageId }) => messageId === message.messageId);
-  const [before, answer] = history
-    .slice(Math.max(0, index - 2), index)
+function isAskedAgain(message: WireMessage, task: WireTask): boolean {
+  const [before, answer] = messagesBefore(message, task)
+    .slice(-2)
     .map(({ parts }) => approvalsIn(...parts));
   const asked = approvalsIn(...message.parts);
   return answer?.length === 0 && Boolean(before?.some(({ id }) => asked.some((each) => each.id === id)));
@@ -80,10 +86,16 @@ export function renderApprovals(
   options: ChatOptions,
 ): HTMLElement[] {
   const approvals = approvalsIn(...message.parts);
-  if (message.role === 'ROLE_USER')
-    return approvals.map(({ id, approved }) =>
-      h('p', {}, `${approved ? 'Approved' : 'Denied'} ${labelOf(task, id)}`),
-    );
+  if (message.role === 'ROLE_USER') {
+    const open = approvalsIn(...(messagesBefore(message, task).at(-1)?.parts ?? []));
+    return approvals.map(({ id, approved }) => {
+      const call = labelOf(task, id);
+      // Another tab was quicker.
+      if (!open.some((each) => each.id === id))
+        return h('p', 'hint', `Too late: ${call} had been decided already.`);
+      return h('p', {}, `${approved ? 'Approved' : 'Denied'} ${call}`);
+    });
+  }
   return [
     ...(isAskedAgain(message, task) ? [h('p', 'hint', `That answer decided nothing. ${HOW_TO_DECIDE}`)] : []),
     ...approvals.map((each) => request(each, task, isWaiting, options)),

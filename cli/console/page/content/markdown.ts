@@ -1,6 +1,7 @@
 // markdown-it parses, with HTML off. Its tokens become nodes here, so no string is ever read as markup.
-import MarkdownIt, { type Token } from 'markdown-it';
+import MarkdownIt, { type Env, type Token } from 'markdown-it';
 import { h } from '../dom.ts';
+import { keepingSelection, patch } from './patch.ts';
 
 /** Each chunk of a stream has the whole text parsed again, so a longer one is left plain. */
 const MAX_CHARACTERS = 200_000;
@@ -11,7 +12,7 @@ const parser = new MarkdownIt({ html: false, breaks: true, linkify: true });
 // Otherwise `report.py` would be a site in Paraguay.
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 
-const rendered = new WeakMap<HTMLElement, string>();
+const rendered = new WeakMap<HTMLElement, { text: string; sources: string[] }>();
 
 function linkTo(target: unknown): HTMLElement {
   const url = URL.parse(String(target));
@@ -57,35 +58,37 @@ function append(parent: HTMLElement, tokens: Token[]): void {
   }
 }
 
-/** Setting a text node's whole value would end a selection in it. */
-function patchText(text: Text, wanted: string): void {
-  const { data } = text;
-  let same = 0;
-  while (same < data.length && data[same] === wanted[same]) same++;
-  text.replaceData(same, data.length - same, wanted.slice(same));
-}
-
-function patch(parent: Node, wanted: Node): void {
-  const nodes = [...parent.childNodes];
-  const wantedNodes = [...wanted.childNodes];
-  for (const [index, next] of wantedNodes.entries()) {
-    const node = nodes[index];
-    if (!node) parent.appendChild(next);
-    else if (node.isEqualNode(next)) continue;
-    else if (node instanceof Text && next instanceof Text) patchText(node, next.data);
-    else if (node.cloneNode().isEqualNode(next.cloneNode())) patch(node, next);
-    else node.replaceWith(next);
+/** The tokens of each block at the top, with the lines that it was made from. */
+function blocksOf(text: string): { source: string; tokens: Token[] }[] {
+  const environment: Env = {};
+  const lines = text.split(/\r\n?|\n/);
+  const blocks: { source: string; tokens: Token[] }[] = [];
+  for (const token of parser.parse(text, environment)) {
+    if (token.level === 0 && token.nesting !== -1) {
+      // A link may be defined further down.
+      const links = Object.keys(environment.references ?? {}).length;
+      blocks.push({ source: [links, ...lines.slice(...token.map!)].join('\n'), tokens: [] });
+    }
+    blocks.at(-1)!.tokens.push(token);
   }
-  for (const node of nodes.slice(wantedNodes.length)) node.remove();
+  return blocks;
 }
 
-/** Changes only the nodes that differ, so a selection outlasts a stream. */
+function nodeOf(tokens: Token[]): Node {
+  const holder = h('div', {});
+  append(holder, tokens);
+  holder.normalize();
+  return holder.firstChild!;
+}
+
+/** Builds only the blocks whose text has changed. */
 export function showMarkdown(parent: HTMLElement, text: string): void {
-  if (rendered.get(parent) === text) return;
-  rendered.set(parent, text);
-  const wanted = h('div', {});
-  if (text.length > MAX_CHARACTERS) wanted.append(h('p', 'prose', text));
-  else append(wanted, parser.parse(text, {}));
-  wanted.normalize();
-  patch(parent, wanted);
+  const before = rendered.get(parent);
+  if (before?.text === text) return;
+  const blocks = text.length > MAX_CHARACTERS ? undefined : blocksOf(text);
+  rendered.set(parent, { text, sources: blocks?.map(({ source }) => source) ?? [] });
+  const wanted = blocks?.map(({ source, tokens }, index) =>
+    source === before?.sources[index] ? null : nodeOf(tokens),
+  );
+  keepingSelection(parent, () => patch(parent, wanted ?? [h('p', 'prose', text)]));
 }

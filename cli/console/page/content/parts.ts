@@ -5,6 +5,7 @@ import { blobOf } from '../dev-api.ts';
 import { type Block, button, h, show } from '../dom.ts';
 import { clip, formatSize } from '../format.ts';
 import { showMarkdown } from './markdown.ts';
+import { patch } from './patch.ts';
 import { act } from '../notice.ts';
 
 export const IMAGE = /^image\/(png|jpeg|gif|webp|avif|svg\+xml)(?=$|;)/i;
@@ -42,13 +43,18 @@ export function partBlocks(parts: WirePart[], options: PartsOptions): Block[] {
         () => h('div', { className: 'markdown', dir: 'auto' }),
         (node) => showMarkdown(node, part.text!),
       ];
+    if (isProse(part))
+      return [
+        `prose ${index}`,
+        () => h('p', { className: 'prose', dir: 'auto' }),
+        (node) => patch(node, [new Text(part.text)]),
+      ];
     const key = JSON.stringify([
       index,
       steady,
       url?.split('?')[0],
       url && Math.floor(Date.now() / URL_KEPT_MS),
     ]);
-    if (isProse(part)) return [key, () => h('p', { className: 'prose', dir: 'auto' }, part.text)];
     return [
       key,
       () => (part.data === undefined || part.filename ? renderFile(part, options) : renderJson(part.data)),
@@ -64,6 +70,16 @@ export function renderParts(parts: WirePart[], options: PartsOptions): HTMLEleme
 
 export function renderJson(data: unknown): HTMLElement {
   return h('pre', { tabIndex: 0 }, JSON.stringify(data, null, 2));
+}
+
+/** Resolves to undefined for what cannot be read, such as a folder. */
+export async function dataUrlOf(content: Blob): Promise<string | undefined> {
+  const reader = new FileReader();
+  await new Promise((done) => {
+    reader.onloadend = done;
+    reader.readAsDataURL(content);
+  });
+  return typeof reader.result === 'string' ? reader.result : undefined;
 }
 
 /** In an <img>, even an SVG runs no script and loads nothing. */

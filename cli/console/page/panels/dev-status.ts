@@ -43,7 +43,7 @@ function linkBlock({ name, path }: AgentStatus): Block {
   return [`${name} ${path}`, () => h('li', {}, h('a', { href, ariaCurrent }, name))];
 }
 
-function loadBlocks({ name, load: { at, error } }: AgentStatus, toldAt: number | undefined): Block[] {
+function loadBlocks({ name, load: { count, at, error } }: AgentStatus, toldAt: number | undefined): Block[] {
   if (error !== undefined) {
     const heading = `${name} was not reloaded, so your last change is not running. Mend it and save again.`;
     return [
@@ -54,5 +54,5 @@ function loadBlocks({ name, load: { at, error } }: AgentStatus, toldAt: number |
     ];
   }
   const news = `Reloaded ${name} at ${formatTime(at)}.`;
-  return at === toldAt ? [] : [[news, () => h('p', 'reloaded', news)]];
+  return at === toldAt || count === 1 ? [] : [[news, () => h('p', 'reloaded', news)]];
 }

@@ -1,9 +1,9 @@
 import mime from 'mime';
 import type { WorkspaceEntry } from '../../../../lambda/core/contracts/workspace.ts';
 import { explain } from '../client.ts';
-import { type Block, byId, h, show } from '../dom.ts';
+import { type Block, byId, h, setText, show } from '../dom.ts';
 import { clip, formatSize } from '../format.ts';
-import { downloadButton, IMAGE, PREVIEW_CHARACTERS, renderImage } from '../content/parts.ts';
+import { dataUrlOf, downloadButton, IMAGE, PREVIEW_CHARACTERS, renderImage } from '../content/parts.ts';
 
 const MAX_PREVIEW_BYTES = 5 * 1024 ** 2;
 
@@ -11,6 +11,7 @@ type Read = (path: string) => Promise<Blob>;
 
 export function renderFiles(contextId: string | undefined, files: WorkspaceEntry[], read: Read): void {
   byId('workspace').hidden = files.length === 0;
+  setText(byId('file-count'), files.length > 0 ? String(files.length) : '');
   show(
     byId('workspace-files'),
     files.map((file): Block => [JSON.stringify([contextId, file]), () => row(file, read)]),
@@ -35,14 +36,7 @@ function row({ path, size }: WorkspaceEntry, read: Read): HTMLElement {
 
 async function previewOf(content: Blob, path: string): Promise<HTMLElement> {
   const type = mime.getType(path) ?? '';
-  if (IMAGE.test(type)) {
-    const reader = new FileReader();
-    await new Promise((done) => {
-      reader.onloadend = done;
-      reader.readAsDataURL(new Blob([content], { type }));
-    });
-    return renderImage(reader.result as string, path);
-  }
+  if (IMAGE.test(type)) return renderImage((await dataUrlOf(new Blob([content], { type }))) ?? '', path);
   const text = clip(await content.text(), PREVIEW_CHARACTERS);
   return text.includes('\0') ? h('p', 'quiet', 'It is no text or image.') : h('pre', { tabIndex: 0 }, text);
 }

@@ -6,7 +6,7 @@ import type { TaskIndex } from '../task-index.ts';
 
 export function renderTaskList(index: TaskIndex, selectedId: string | undefined, actions: TaskActions): void {
   const blocks = index.tasks.map((task): Block => {
-    const { title = task.id, askedAt = task.status.timestamp } = index.outlines.get(task.id) ?? {};
+    const { title = task.id, askedAt = task.status.timestamp } = index.labels.get(task.id) ?? {};
     const isSelected = task.id === selectedId;
     return [
       `${task.id} ${task.status.state} ${isSelected}`,
