@@ -6,7 +6,7 @@ import { type ConsoleAgent, engineOf, type TaskPlace } from './console-agent.ts'
 import type { Recorder } from './record/recorder.ts';
 import type { SpanTree } from './record/span-trees.ts';
 import { withRelated } from './related-tasks.ts';
-import type { Insights, Inspection, SpanDetails, TaskLabel, Trace } from './replies.ts';
+import type { Insights, Inspection, ShownSpan, SpanDetails, TaskLabel, Trace } from './replies.ts';
 import { openWaits, skipSleep } from './waits.ts';
 
 const TITLE_CHARACTERS = 120;
@@ -21,6 +21,17 @@ export async function labelOf({ agent, caller, taskId: id }: TaskPlace): Promise
   return view
     ? [{ id, askedAt: view.createdAt, title: labels?.find(Boolean)?.slice(0, TITLE_CHARACTERS) ?? id }]
     : [];
+}
+
+/** Strands traces its loop too. Those spans repeat the adapter's, and take a pause for a failure. */
+function withoutRepeats(spans: ShownSpan[]): ShownSpan[] {
+  const isRepeat = ({ attributes }: ShownSpan): boolean =>
+    'agent_loop.cycle_id' in attributes ||
+    (attributes['gen_ai.system'] ?? attributes['gen_ai.provider.name']) === 'strands-agents';
+  const parents = new Map(spans.filter(isRepeat).map(({ spanId, parentSpanId }) => [spanId, parentSpanId]));
+  const kept = (id: string | undefined): string | undefined =>
+    id && parents.has(id) ? kept(parents.get(id)) : id;
+  return spans.flatMap((span) => (isRepeat(span) ? [] : { ...span, parentSpanId: kept(span.parentSpanId) }));
 }
 
 async function statesIn(entries: StoredEntry[]): Promise<ResultState[]> {
@@ -59,7 +70,7 @@ export class TaskStory {
     return this.#requests.map((trees) => ({
       id: trees[0]!.root.spanId,
       traceId: trees[0]!.root.traceId,
-      spans: trees.flatMap(({ spans }) => [...spans.values()].map(({ shown }) => shown)),
+      spans: withoutRepeats(trees.flatMap(({ spans }) => [...spans.values()].map(({ shown }) => shown))),
       dropped: trees.reduce((sum, { dropped }) => sum + dropped, 0),
     }));
   }

@@ -5,6 +5,7 @@ import { dirname, join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import * as esbuild from 'esbuild';
 import { type Agent, isAgent } from '../../lambda/agent/define-agent.ts';
+import { unlessAborted } from '../../lambda/client/transport/retry.ts';
 import type { AgentBundlingOptions } from '../../lib/bundling/inputs/options.ts';
 import { nodeBuildOptions } from '../../lib/bundling/survey/agent-imports.ts';
 import { PackageScans } from '../../lib/bundling/survey/survey.ts';
@@ -51,7 +52,8 @@ export class AgentLoader {
     await first.promise;
   }
 
-  async load(): Promise<Agent> {
+  /** `signal` gives up on code that awaits something at its top level. */
+  async load(signal = new AbortController().signal): Promise<Agent> {
     const { name } = this;
     const { code, survey } = await buildInPlace(this.#entry, this.#bundling, this.#scans).catch(
       async (failure: Partial<esbuild.BuildFailure>) => {
@@ -70,7 +72,7 @@ export class AgentLoader {
     await writeFile(file, code);
     let exported: { default?: unknown } | undefined;
     try {
-      ({ default: exported } = (await import(pathToFileURL(file).href)) as {
+      ({ default: exported } = (await unlessAborted(import(pathToFileURL(file).href), signal)) as {
         default?: { default?: unknown };
       });
     } catch (cause) {

@@ -10,6 +10,9 @@ import { Project } from './project.ts';
 import { settingsOf } from './settings.ts';
 
 const POLL_MS = 500;
+const LOAD_SECONDS = 60;
+/** Why a load is given up for a later save, or for the end of `dev`. */
+const OVERTAKEN = new Error('It is no longer needed.');
 
 /** One stray error in an agent under development should not take the server down. */
 const reportStray = (kind: string) => (error: unknown) => {
@@ -21,6 +24,7 @@ const reportStray = (kind: string) => (error: unknown) => {
 export async function dev(entries: string[], flags: DevFlags): Promise<void> {
   const project = await Project.open(entries, flags, settingsOf(flags));
   const { server, loaders, settings } = project;
+  let loading: { loader: AgentLoader; stop: AbortController } | undefined;
   let folderWatch: NodeJS.Timeout | undefined;
   /** The agents whose data folders are known to be gone, by index. */
   const lost = new Set<number>();
@@ -52,7 +56,10 @@ export async function dev(entries: string[], flags: DevFlags): Promise<void> {
   async function start(): Promise<void> {
     if (flags.watch) await watch();
     await project.load();
-    closeOnSignal(() => changes.then(close));
+    closeOnSignal(() => {
+      loading?.stop.abort(OVERTAKEN);
+      return changes.then(close);
+    });
     process.on('unhandledRejection', reportStray('Unhandled rejection'));
     process.on('uncaughtException', reportStray('Uncaught exception'));
 
@@ -71,18 +78,28 @@ export async function dev(entries: string[], flags: DevFlags): Promise<void> {
   async function tryToLoad(loader: AgentLoader): Promise<boolean> {
     const served = server.agents[loaders.indexOf(loader)]!;
     const { url } = served;
+    const stop = new AbortController();
+    loading = { loader, stop };
+    const timer = setTimeout(
+      () => stop.abort(new Error(`Its top-level code took over ${LOAD_SECONDS} s.`)),
+      LOAD_SECONDS * 1000,
+    );
     try {
-      await project.load([loader]);
+      await project.load([loader], stop.signal);
       console.error(`Reloaded ${loader.name}.${served.url === url ? '' : ` It is now at ${served.url}`}`);
       return true;
     } catch (error) {
+      if (stop.signal.reason === OVERTAKEN) return false;
       served.load = { ...served.load, error: messageOf(error) };
       console.error(`${messageOf(error)}\nNot reloaded. Mend it and save again.`);
       return false;
+    } finally {
+      clearTimeout(timer);
     }
   }
 
   function reload(loader: AgentLoader): void {
+    if (loading?.loader === loader) loading.stop.abort(OVERTAKEN);
     changes = changes.then(async () => {
       const { name } = server.agents[loaders.indexOf(loader)]!;
       if (!(await tryToLoad(loader)) || server.agents.some((served) => served.name === name)) return;

@@ -45,7 +45,7 @@ export class Project {
   }
 
   /** Loads these entries afresh, and serves them if all of them load. */
-  async load(wanted = this.loaders): Promise<void> {
+  async load(wanted = this.loaders, signal?: AbortSignal): Promise<void> {
     const { server, settings } = this;
     await this.#readEnvironment();
     await createDataFolder(settings.dataDir).catch((cause: Error) => {
@@ -54,7 +54,7 @@ export class Project {
     const agents: Agent[] = [];
     for (const [index, loader] of this.loaders.entries()) {
       if (wanted.includes(loader))
-        agents[index] = await server.inScopeOf(server.agents[index]!, () => loader.load());
+        agents[index] = await server.inScopeOf(server.agents[index]!, () => loader.load(signal));
     }
     await server.serve(...agents);
   }

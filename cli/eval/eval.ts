@@ -20,9 +20,9 @@ import { exitOnceWritten, hostingUserCode } from './user-code.ts';
 export async function evaluate(path: string, given: string[], flags: EvalFlags): Promise<number> {
   const target = targetOf(given, flags);
   const terminal = new Terminal();
-  // CI cancels a job with this signal.
+  // CI cancels a job with one of these.
   const interruptToo = (): boolean => process.emit('SIGINT', 'SIGINT');
-  process.on('SIGTERM', interruptToo);
+  process.on('SIGTERM', interruptToo).on('SIGHUP', interruptToo);
   try {
     const report = await hostingUserCode(() =>
       untilInterrupted('Interrupted.', (interrupt) => run(path, target, flags, terminal, interrupt)),
@@ -34,7 +34,7 @@ export async function evaluate(path: string, given: string[], flags: EvalFlags):
     );
     return EXIT.interrupted;
   } finally {
-    process.off('SIGTERM', interruptToo);
+    process.off('SIGTERM', interruptToo).off('SIGHUP', interruptToo);
     exitOnceWritten();
   }
 }

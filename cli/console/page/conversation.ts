@@ -19,23 +19,6 @@ export const asksCaller = (task: WireTask): boolean => isPaused(task) && !awaits
 export const isAnswer = ({ artifactId }: WireArtifact): boolean => artifactId.startsWith('answer-');
 export const isProse = (part: WirePart): boolean => part.text !== undefined && !part.filename;
 
-/** The agent asks with `tool` and `input`, and the caller answers with `approved`. */
-export interface Approval {
-  id: string;
-  tool?: string;
-  input?: unknown;
-  approved?: boolean;
-}
-
-export function approvalsIn(...parts: WirePart[]): Approval[] {
-  return parts.flatMap(({ data }) => {
-    const approvals = (data as { approvals?: unknown } | null | undefined)?.approvals;
-    const isList =
-      Array.isArray(approvals) && approvals.every((each?: Approval) => typeof each?.id === 'string');
-    return isList ? (approvals as Approval[]) : [];
-  });
-}
-
 /** A task, or a message and the reply that it got with no task. */
 export type Exchange = WireTask | WireMessage[];
 

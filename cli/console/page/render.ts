@@ -1,8 +1,9 @@
+import { approvalsIn } from '../../listed-approvals.ts';
 import { HOW_TO_DECIDE } from './chat/approvals.ts';
 import type { ChatOptions } from './chat/options.ts';
 import { transcriptOf } from './chat/transcript.ts';
 import type { Card } from './client.ts';
-import { approvalsIn, isProse, isRunning } from './conversation.ts';
+import { isProse, isRunning } from './conversation.ts';
 import type { DevApi } from './dev-api.ts';
 import { byId, setText, show } from './dom.ts';
 import { clip } from './format.ts';
@@ -14,6 +15,8 @@ import type { Session } from './session.ts';
 import type { TaskActions } from './task-controls.ts';
 
 const QUESTION_CHARACTERS = 80;
+const NO_TRACE =
+  'There is no trace yet. None comes if the task ran before dev started or was not sampled, or if the agent has its own OpenTelemetry SDK.';
 
 export interface Actions extends TaskActions, Pick<ChatOptions, 'answer' | 'skip' | 'deliver'> {
   showTrace: TaskActions['select'];
@@ -35,6 +38,10 @@ export function renderSession(session: Session, card: Card, api: DevApi, actions
   );
   setText(byId('trace-task'), selectedId ? `Task ${selectedId}` : '');
   byId('trace-note').hidden = traces.length > 0;
+  setText(
+    byId('trace-note'),
+    selectedId ? NO_TRACE : 'Each turn is drawn here as it runs, and kept until dev stops.',
+  );
 }
 
 function renderChat(

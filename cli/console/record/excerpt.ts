@@ -6,6 +6,8 @@ export const MAX_EXCERPT_CHARACTERS = 32_000;
 const MAX_DEPTH = 32;
 /** A string that meets a spent budget still shows how it starts. */
 const MIN_STRING_CHARACTERS = 100;
+/** So that a `status` is shown though it follows a long list. */
+const SHORT_MEMBERS_CHARACTERS = 2000;
 const MAX_PREVIEW_CHARACTERS = 200;
 const LEFT_OUT = '(the rest is left out)';
 
@@ -50,7 +52,7 @@ class Copier {
   #record(record: Record<string, unknown>, chain: object[]): Json {
     const members: [string, Json][] = [];
     for (const key of Object.keys(record)) {
-      if (this.room <= 0) return Object.fromEntries([...members, ['…', LEFT_OUT]]);
+      if (this.room <= -SHORT_MEMBERS_CHARACTERS) return Object.fromEntries([...members, ['…', LEFT_OUT]]);
       const member = record[key];
       if (member !== undefined && typeof member !== 'function')
         members.push([this.#scalar(key) as string, this.copy(member, chain)]);

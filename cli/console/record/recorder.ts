@@ -11,6 +11,7 @@ import type { Problem } from '../replies.ts';
 import { currentScope, type DevScope } from './dev-scope.ts';
 import { excerptOf } from './excerpt.ts';
 import { faultOf } from './fault.ts';
+import { asReply } from './model-reply.ts';
 import { SpanTrees } from './span-trees.ts';
 
 const MAX_TASKS = 1000;
@@ -62,7 +63,7 @@ export class Recorder {
     const isModelCall = recorded.shown.attributes['gen_ai.operation.name'] === 'chat';
     this.trees.describe(recorded, {
       ...(input !== undefined && { input: excerptOf(input, isModelCall) }),
-      ...(result !== undefined && { result: excerptOf(result) }),
+      ...(result !== undefined && { result: excerptOf(isModelCall ? asReply(result) : result) }),
       ...(error !== undefined && { fault: faultOf(error) }),
     });
   }

@@ -1,7 +1,6 @@
 // The A2A side of one run of a case: which task and context each turn goes to, and what it used.
 import type { A2AAgent } from '../../../lambda/client/a2a-agent.ts';
 import { A2AClientError } from '../../../lambda/client/errors.ts';
-import { fieldsOf, listOf, textOf } from '../../../lambda/client/loose-json.ts';
 import type { RemoteTask } from '../../../lambda/client/options.ts';
 import { awaitsApproval } from '../../../lambda/client/tasks/awaited.ts';
 import type { Part } from '../../../lambda/core/content.ts';
@@ -10,6 +9,7 @@ import type { Usage } from '../../../lambda/core/contracts/model.ts';
 import type { Caller } from '../../../lambda/core/contracts/turn.ts';
 import type { TaskState } from '../../../lambda/core/task-state.ts';
 import { totalOf } from '../../../lambda/core/usage.ts';
+import { approvalsIn } from '../../listed-approvals.ts';
 import type { CaseTurn } from '../cases/case.ts';
 import type { Inspector } from './inspector.ts';
 
@@ -148,8 +148,7 @@ export class Conversation {
 }
 
 function decisionsOn(paused: AgentResult | undefined, approve: CaseTurn['approve']): Part[] {
-  const pending = (paused?.parts ?? []).flatMap(({ data }) => listOf(fieldsOf(data).approvals)).map(fieldsOf);
-  // A framework's own approval is a question, which takes a word.
+  const pending = approvalsIn(...(paused?.parts ?? []));
   if (pending.length === 0)
     throw new TurnFailed(
       paused
@@ -158,13 +157,13 @@ function decisionsOn(paused: AgentResult | undefined, approve: CaseTurn['approve
     );
   const decisions = Array.isArray(approve) ? approve : pending.map(() => approve ?? null);
   if (decisions.length !== pending.length) {
-    const tools = pending.map(({ tool }) => textOf(tool)).join(', ');
+    const tools = pending.map(({ tool }) => tool).join(', ');
     throw new TurnFailed(
       `"approve" lists ${decisions.length}, and the pending approvals are ${pending.length}: ${tools}.`,
     );
   }
   const approvals = decisions.flatMap((approved, index) =>
-    approved === null ? [] : { id: textOf(pending[index]?.id), approved },
+    approved === null ? [] : { id: pending[index]!.id, approved },
   );
   return [{ data: { approvals }, mediaType: 'application/json' }];
 }

@@ -202,6 +202,24 @@ describe.skipIf(NO_CHROMIUM)("the console's chat", () => {
     expect(await page.evaluate('String(getSelection())')).toBe('keep this');
   });
 
+  it('gives a link its whole address, though that is defined in a later chunk', async () => {
+    const shown = Promise.withResolvers<void>();
+    await use({
+      async execute(turn) {
+        turn.write('See [the docs][1].\n\n[1]: https://exa');
+        await shown.promise;
+        turn.write('mple.com/page');
+      },
+    });
+    const address = () => ui.page.locator('.agent a').getAttribute('href');
+    await say('Go');
+    expect(await address()).toBe('https://exa/');
+
+    shown.resolve();
+
+    await expect.poll(address).toBe('https://example.com/page');
+  });
+
   it('says that a decision came too late, and saves a case without it or a credential', async () => {
     const { page, dev } = ui;
     await use({

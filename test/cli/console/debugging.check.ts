@@ -139,15 +139,40 @@ describe.skipIf(NO_CHROMIUM)('debugging in the console', () => {
       await say('Where?');
       await expectTexts('.outcome .badge, #tasks .badge', ['completed', 'completed']);
 
-      expect(await texts('.span:has(.bar.tool) .glance')).toEqual(['{"order":"A-1"} → on its way']);
-      const [input, result] = await opened('chat test-model');
-      expect([input, input, result]).toEqual([
-        containing(INSTRUCTIONS),
-        containing('on its way'),
-        containing('Shipped.'),
+      await expectTexts('.span:has(.bar.model, .bar.tool) .glance', [
+        'look({"order":"A-1"})',
+        '{"order":"A-1"} → on its way',
+        'Shipped.',
       ]);
+      expect(await texts('.span:has(.bar.model) .name')).toEqual(Array(2).fill('chat test-model'));
+      const [input] = await opened('chat test-model');
+      expect([input, input]).toEqual([containing(INSTRUCTIONS), containing('on its way')]);
     },
   );
+
+  it("gives buttons to Strands' own request for approval", async () => {
+    const server = await openAiServer(({ messages }) =>
+      messages.at(-1)!.role === 'tool'
+        ? { text: 'Done.' }
+        : { toolCalls: [{ name: 'look', input: { order: 'A-1' } }] },
+    );
+    onTestFinished(() => server.close());
+    const ran: unknown[] = [];
+    await use({
+      execute: strands({
+        url: server.url,
+        tools: [{ name: 'look', needsApproval: true, run: (input) => ran.push(input) }],
+      }),
+    });
+    await say('Go');
+    await expectTexts('.waiting pre, #answering-text', [containing('A-1'), containing('only yes or no')]);
+
+    await ui.page.getByLabel('Approve look').click();
+
+    await expectTexts('.outcome .badge', ['completed']);
+    expect(ran).toEqual([{ order: 'A-1' }]);
+    expect(await texts('.span .danger')).toEqual([]);
+  });
 
   it('shows two callers who send the same traceparent only their own spans', async () => {
     const { url } = await visit(agentWith({ execute: (turn) => turn.step(turn.caller.id, () => 'Done.') }), {

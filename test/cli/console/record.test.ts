@@ -67,7 +67,8 @@ it('reads no more of a large value than it keeps', () => {
   const rows = Array.from({ length: 100_000 }, (_, id) => ({ toJSON: () => (reads++, { id }) }));
   const file = Object.assign(Buffer.alloc(9), { toJSON: () => (reads += 1e9) });
 
-  const kept: any = excerptOf({ file, rows });
+  const kept: any = excerptOf({ file, rows, status: 'done' });
+  expect(kept.status).toBe('done');
 
   expect([kept.file, kept.rows[0], kept.rows.at(-1)]).toEqual([
     '(9 bytes)',

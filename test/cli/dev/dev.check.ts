@@ -117,6 +117,27 @@ it('reloads, survives a syntax error, and after kill -9 resumes a turn without w
   expect((await again.getTask(first.taskId!)).text).toBe('Hello one');
 });
 
+it('gives up a load that never ends for the next save, and for Ctrl-C', async () => {
+  const hanging = (mark: string) =>
+    `export const word = ''; console.log('${mark}'); await new Promise(() => {});`;
+  const folder = scratchFolder({
+    'word.ts': "export const word = 'one';",
+    'agent.ts': agentSource('return word;'),
+  });
+  const dev = await startDev(folder, []);
+
+  writeFileSync(join(folder, 'word.ts'), hanging('First wait'));
+  await expect.poll(dev.output).toContain('First wait');
+  writeFileSync(join(folder, 'word.ts'), "export const word = 'two';");
+  await expect.poll(dev.output).toContain('Reloaded');
+  writeFileSync(join(folder, 'word.ts'), hanging('Second wait'));
+  await expect.poll(dev.output).toContain('Second wait');
+
+  expect((await new A2AAgent({ endpoint: dev.url }).invoke('Hi')).text).toBe('two');
+  expect(await dev.stop('SIGINT')).toBe(0);
+  expect(dev.output()).not.toContain('Not reloaded');
+});
+
 it('follows a later agent through a clash of names, a new name and a deleted folder', async () => {
   const named = (name: string) => agentSource('return word;').replace("'words'", `'${name}'`);
   const folder = scratchFolder({

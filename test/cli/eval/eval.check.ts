@@ -162,6 +162,7 @@ it("acts for an end user, with one server as the agent's model and the judge, an
 it.each([
   ['an agent', '() => process.exit(0)', {}, 'The agent ended its process (exit code 0)'],
   ['a timer', "() => new Promise(() => setTimeout(() => { throw new Error('Late'); }))", {}, 'exit code 1'],
+  ['an endless loop', '() => { for (;;); }', {}, 'The agent blocked its process'],
   ['a check', "() => 'Hi'", { check: 'quit.js' }, 'A check ended the process'],
 ])('is no success when %s ends the process', async (_, execute, expected, reason) => {
   const folder = project({
@@ -170,7 +171,7 @@ it.each([
     'c.json': casesOf({ send: 'Hi', expect: expected }),
   });
 
-  expect(await start(folder, ['c.json']).ended).toMatchObject({
+  expect(await start(folder, ['c.json', '--timeout', '5']).ended).toMatchObject({
     code: 1,
     err: expect.stringContaining(reason),
   });
@@ -188,7 +189,7 @@ it("counts another entry's tools, and keeps what an entry writes to its descript
     'back.ts': agentOf(
       'back',
       `async (turn) => (await turn.callTool(${pay}, {})).text`,
-      "import { writeSync } from 'node:fs'; import * as z from 'zod';",
+      "import { writeSync } from 'node:fs'; import * as z from 'zod'; process.send?.('ready');",
     ),
     'c.json': casesOf(
       { send: 'Hi', expect: { notTools: 'payOut' } },

@@ -1,7 +1,7 @@
 import type { AwaitedApproval } from '../../../../lambda/core/access/awaited-approvals.ts';
 import type { WireMessage, WirePart, WireTask } from '../../../../lambda/core/wire.ts';
-import { visibleJson } from '../../../visible.ts';
-import { type Approval, approvalsIn } from '../conversation.ts';
+import { type Approval, approvalsIn } from '../../../listed-approvals.ts';
+import { visible, visibleJson } from '../../../visible.ts';
 import { decisionButton } from '../decisions.ts';
 import { type Block, h } from '../dom.ts';
 import { clip } from '../format.ts';
@@ -58,7 +58,7 @@ function isAskedAgain(message: WireMessage, task: WireTask): boolean {
 }
 
 function request(
-  { id, input }: Approval,
+  { id, input, wording }: Approval,
   task: WireTask,
   isWaiting: boolean,
   options: ChatOptions,
@@ -74,7 +74,7 @@ function request(
     'div',
     'approval',
     h('p', {}, 'May I run ', h('code', {}, callOf(task, id).name), '?'),
-    h('pre', { tabIndex: 0 }, visibleJson(input)),
+    h('pre', { tabIndex: 0 }, wording?.split('\n').map(visible).join('\n') ?? visibleJson(input)),
     isWaiting && h('div', 'row', decide('Approve', true), decide('Deny', false)),
   );
 }

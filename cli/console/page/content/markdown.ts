@@ -63,11 +63,13 @@ function blocksOf(text: string): { source: string; tokens: Token[] }[] {
   const environment: Env = {};
   const lines = text.split(/\r\n?|\n/);
   const blocks: { source: string; tokens: Token[] }[] = [];
-  for (const token of parser.parse(text, environment)) {
+  const tokens = parser.parse(text, environment);
+  // A link may be defined further down, so a block with a bracket depends on those definitions.
+  const links = JSON.stringify(environment.references ?? {});
+  for (const token of tokens) {
     if (token.level === 0 && token.nesting !== -1) {
-      // A link may be defined further down.
-      const links = Object.keys(environment.references ?? {}).length;
-      blocks.push({ source: [links, ...lines.slice(...token.map!)].join('\n'), tokens: [] });
+      const source = lines.slice(...token.map!).join('\n');
+      blocks.push({ source: source.includes('[') ? links + source : source, tokens: [] });
     }
     blocks.at(-1)!.tokens.push(token);
   }
