@@ -53,7 +53,7 @@ export class AgentLoader {
   }
 
   /** `signal` gives up on code that awaits something at its top level. */
-  async load(signal = new AbortController().signal): Promise<Agent> {
+  async load(signal: AbortSignal = new AbortController().signal): Promise<Agent> {
     const { name } = this;
     const { code, survey } = await buildInPlace(this.#entry, this.#bundling, this.#scans).catch(
       async (failure: Partial<esbuild.BuildFailure>) => {

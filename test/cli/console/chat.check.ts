@@ -3,6 +3,7 @@ import { tool } from 'a2a-cdk/runtime';
 import { scriptedModel } from 'a2a-cdk/testing';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
+import orderStatus from '../../../examples/order-status.ts';
 import { NO_CHROMIUM } from '../../tools/support/remote-chromium.ts';
 import { consoleInChromium } from './in-chromium.ts';
 import { agentWith } from './served-console.ts';
@@ -319,6 +320,12 @@ describe.skipIf(NO_CHROMIUM)("the console's chat", () => {
 
     await expectTexts('#notice, #connection', ['Connected', '']);
     expect(await page.inputValue('#text')).toBe('Hi');
+  });
+
+  it('finds the order in a sentence, with the example agent', async () => {
+    await ui.visit(orderStatus);
+    await say('Where is order A-1001?');
+    await expectTexts('.agent', ['Order A-1001: shipped']);
   });
 
   it('gives each download its extension', async () => {
