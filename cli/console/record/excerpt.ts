@@ -73,7 +73,8 @@ function latestOf(messages: unknown[]): Json[] {
 
 export function excerptOf(value: unknown, isModelInput = false): Json | undefined {
   try {
-    const { messages, ...rest } = (isModelInput ? Object(value) : {}) as Record<string, unknown>;
+    const call = Object(isModelInput ? value : undefined) as { toJSON?(): unknown };
+    const { messages, ...rest } = Object(call.toJSON?.() ?? call) as Record<string, unknown>;
     if (Array.isArray(messages))
       return { ...(new Copier().copy(rest) as object), messages: latestOf(messages) };
     return value === undefined ? undefined : new Copier().copy(value);

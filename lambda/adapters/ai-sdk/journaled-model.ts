@@ -68,7 +68,7 @@ function journaledStream(
   };
 
   void bridge
-    .callModel({ model: { id: model.modelId, provider: model.provider }, input: inputOf(params), run })
+    .callModel({ model: { id: model.modelId, provider: model.provider }, input: () => inputOf(params), run })
     .then(
       (reply) => {
         opened.resolve({ stream: readable });

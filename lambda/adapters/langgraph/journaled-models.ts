@@ -133,16 +133,15 @@ async function callModel(
   const isStructured =
     options.ls_structured_output_format ?? options.response_format?.type?.startsWith('json');
   const isAnswer = streams && !isStructured && turn === bridge.turn;
-  const shown = prompts.map(withShown);
   const saved = await bridge.callModel<Saved>({
     model,
-    input: inputOf(shown, options),
+    input: () => inputOf(prompts.map(withShown), options),
     async run(write) {
       const listener = new Listener(isAnswer ? write : undefined);
       const { callbacks } = mergeConfigs({ callbacks: options.callbacks }, { callbacks: [listener] });
       const signal = AbortSignal.any([turn.signal, options.signal ?? turn.signal]);
       const result = await frames.run(newFrame('model', frame), () =>
-        generate(shown, { ...options, callbacks, signal }),
+        generate(prompts.map(withShown), { ...options, callbacks, signal }),
       );
       if (!listener.said) listener.say(messageOf(result.generations[0]?.[0] ?? {})?.text ?? '');
       const generations = result.generations.map((choices) =>

@@ -14,7 +14,7 @@ import type { AdapterOptions } from './options.ts';
 import { isTooLong } from './too-long.ts';
 import { warnOnce } from './warn.ts';
 
-/** What the console of `dev` shows of a model call. It is made when deployed too, so it must be cheap. */
+/** What the console of `dev` shows of a model call. */
 export interface ModelInput {
   system?: string;
   messages: unknown[];
@@ -24,8 +24,8 @@ export interface ModelInput {
 
 export interface ModelCall<Reply> {
   model: Pick<Model, 'id' | 'provider'>;
-  /** Never with credentials, headers or provider options. */
-  input: ModelInput;
+  /** Called only under `dev`, before `run`. Never with credentials, headers or provider options. */
+  input: () => ModelInput;
   /** Tells apart calls whose order can change from run to run, as in parallel branches. */
   key?: string;
   /** Calls the model. `reply` must be JSON, and is all that a rerun gets. `write` streams text to the caller. */
@@ -117,7 +117,7 @@ export class Bridge {
     return this.#track(async () => {
       for (;;) {
         try {
-          const reply = await turn.step(name, attempt, { model, input });
+          const reply = await turn.step(name, attempt, { model, input: { toJSON: input } });
           this.#hasAdvanced = true;
           this.#failure = undefined;
           return reply;

@@ -36,7 +36,6 @@ function keyOf(messages: Message[]): string {
   return createHash('sha256').update(json).digest('hex').slice(0, 16);
 }
 
-/** A copy of the list, since the agent goes on adding to its own. */
 function inputOf(messages: Message[], { systemPrompt, toolSpecs }: StreamOptions): ModelInput {
   return {
     system: Array.isArray(systemPrompt)
@@ -63,7 +62,7 @@ async function* journaledStream(
         id: model.modelId ?? 'unknown',
         ...(model instanceof BedrockModel && { provider: 'aws.bedrock' }),
       },
-      input: inputOf(messages, options),
+      input: () => inputOf(messages, options),
       key: call ? '' : keyOf(messages),
       // A model that calls another is one call.
       run: (write) =>

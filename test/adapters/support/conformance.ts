@@ -57,14 +57,14 @@ export function describeAdapter(name: string, framework: Framework): void {
 
     it("gives dev's console the input of each model call, and nothing of how the model is called", async () => {
       const inputs: any[] = [];
-      const note = ({ input }: { input?: any }) => input?.messages && inputs.push(input);
+      const note = ({ input = null }) => inputs.push(JSON.parse(JSON.stringify(input)));
       const hooks = { note, observe() {}, log() {}, connections: {} };
       vi.stubGlobal(DEV_HOOKS, { getStore: () => hooks });
       onTestFinished(() => void vi.unstubAllGlobals());
       const { agent } = await setUp(REFUNDS, { tools: [refund()] });
       await agent.invoke('go');
 
-      const shown = JSON.parse(JSON.stringify(inputs));
+      const shown = inputs.filter((input) => input?.messages);
       const each = { system: INSTRUCTIONS, tools: expect.arrayContaining(['refund']) };
       expect(shown).toEqual([
         { ...each, messages: [{ role: 'user', content: expect.anything() }] },

@@ -60,6 +60,8 @@ it('keeps the end of a long conversation, at a size that does not grow', () => {
   expect(JSON.stringify(kept).length).toBeLessThan(2 * MAX_EXCERPT_CHARACTERS);
   expect([kept.system, kept.tools, kept.messages.at(-1)]).toEqual(['Be brief.', ['look'], messages.at(-1)]);
   expect(kept.messages[0]).toBe(`(${10_001 - kept.messages.length} earlier messages are left out)`);
+  const call = { system: 'Be brief.', messages, tools: ['look'] };
+  expect(excerptOf({ toJSON: () => call }, true)).toEqual(kept);
 });
 
 it('reads no more of a large value than it keeps', () => {
