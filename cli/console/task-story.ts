@@ -6,7 +6,7 @@ import { type ConsoleAgent, engineOf, type TaskPlace } from './console-agent.ts'
 import type { Recorder } from './record/recorder.ts';
 import type { SpanTree } from './record/span-trees.ts';
 import { withRelated } from './related-tasks.ts';
-import type { Insights, Inspection, ShownSpan, SpanDetails, TaskLabel, Trace } from './replies.ts';
+import type { Insights, Inspection, Problem, ShownSpan, SpanDetails, TaskLabel, Trace } from './replies.ts';
 import { openWaits, skipSleep } from './waits.ts';
 
 const TITLE_CHARACTERS = 120;
@@ -51,13 +51,11 @@ export class TaskStory {
   readonly #place: TaskPlace;
   readonly #agents: ConsoleAgent[];
   readonly #recorder: Recorder;
-  readonly #requests: SpanTree[][];
 
   private constructor(place: TaskPlace, agents: ConsoleAgent[], recorder: Recorder) {
     this.#place = place;
     this.#agents = agents;
     this.#recorder = recorder;
-    this.#requests = recorder.trees.ofTask(place.taskId);
   }
 
   /** Rejects unless the task is that caller's. */
@@ -67,7 +65,7 @@ export class TaskStory {
   }
 
   traces(): Trace[] {
-    return this.#requests.map((trees) => ({
+    return this.#requests().map((trees) => ({
       id: trees[0]!.root.spanId,
       traceId: trees[0]!.root.traceId,
       spans: withoutRepeats(trees.flatMap(({ spans }) => [...spans.values()].map(({ shown }) => shown))),
@@ -76,7 +74,7 @@ export class TaskStory {
   }
 
   detailsOf(spanId: string): SpanDetails | undefined {
-    return this.#requests
+    return this.#requests()
       .flat()
       .find(({ spans }) => spans.has(spanId))
       ?.spans.get(spanId)?.details;
@@ -86,11 +84,8 @@ export class TaskStory {
     const places = await this.#places();
     // Another agent's task may have been erased, or that agent may not have started.
     const waits = await Promise.all(places.map((place) => openWaits(place).catch(() => [])));
-    const problems = places.flatMap(({ taskId }) => [
-      ...(this.#recorder.tasks.get(taskId)?.problems.values() ?? []),
-    ]);
     return {
-      problems: problems.sort((a, b) => a.at - b.at),
+      problems: this.#problemsIn(places),
       waits: waits.flat(),
       recordedSince: this.#recorder.since,
     };
@@ -110,17 +105,27 @@ export class TaskStory {
       await readTask(engine, caller, taskId),
       () => undefined,
     );
-    const toolCalls = (await this.#places()).flatMap((place) => [
+    const places = await this.#places();
+    const toolCalls = places.flatMap((place) => [
       ...(this.#recorder.tasks.get(place.taskId)?.toolCalls.values() ?? []),
     ]);
-    const { problems, recordedSince } = await this.insights();
     return {
       tries: task.tries,
       toolCalls: toolCalls.sort((a, b) => (a.startedAt ?? '').localeCompare(b.startedAt ?? '')),
       states: await statesIn(entries),
-      errors: problems.flatMap(({ isError, fault }) => (isError && fault) || []),
-      recordedSince,
+      errors: this.#problemsIn(places).flatMap(({ isError, fault }) => (isError && fault) || []),
+      recordedSince: this.#recorder.since,
     };
+  }
+
+  #problemsIn(places: TaskPlace[]): Problem[] {
+    return places
+      .flatMap(({ taskId }) => [...(this.#recorder.tasks.get(taskId)?.problems.values() ?? [])])
+      .sort((a, b) => a.at - b.at);
+  }
+
+  #requests(): SpanTree[][] {
+    return this.#recorder.trees.ofTask(this.#place.taskId);
   }
 
   #places(): Promise<TaskPlace[]> {

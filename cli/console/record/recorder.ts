@@ -19,12 +19,14 @@ const MAX_PROBLEMS = 20;
 const MAX_TOOL_CALLS = 1000;
 const CALL_ID = 'gen_ai.tool.call.id';
 
-export interface TaskRecord {
+interface TaskRecord {
   problems: Map<string, Problem>;
   toolCalls: Map<string, InspectedToolCall>;
   /** The latest span of each call that has yet to end. */
   spansOfCalls: Map<unknown, string>;
 }
+
+const activeSpanId = (): string | undefined => trace.getActiveSpan()?.spanContext().spanId;
 
 /** Sets a key as the map's latest, and drops its earliest beyond the limit. */
 function keep<Key, Value>(map: Map<Key, Value>, key: Key, value: Value, limit: number): Value {
@@ -54,10 +56,7 @@ export class Recorder {
     (await this.#collecting)?.();
   }
 
-  note(
-    { input, result, error }: ObservedContent,
-    spanId = trace.getActiveSpan()?.spanContext().spanId,
-  ): void {
+  note({ input, result, error }: ObservedContent, spanId = activeSpanId()): void {
     const recorded = this.trees.find(spanId);
     if (!recorded) return;
     const isModelCall = recorded.shown.attributes['gen_ai.operation.name'] === 'chat';
@@ -104,7 +103,7 @@ export class Recorder {
 
   /** Names a local sub-agent whose turn fails, which need not fail the task. */
   #activeAgent(): string | undefined {
-    const span = this.trees.find(trace.getActiveSpan()?.spanContext().spanId)?.shown;
+    const span = this.trees.find(activeSpanId())?.shown;
     return span?.attributes['gen_ai.agent.name'] as string | undefined;
   }
 
@@ -120,7 +119,7 @@ export class Recorder {
   /** A call that was declined, or whose input was refused, has no span of its own, and yet is part of the story. */
   #spanOfCallNotRun({ tool, outcome }: InspectedToolCall): string {
     const spanId = randomBytes(8).toString('hex');
-    const parent = this.trees.find(trace.getActiveSpan()?.spanContext().spanId)?.shown;
+    const parent = this.trees.find(activeSpanId())?.shown;
     if (!parent) return spanId;
     const span: FinishedSpan = {
       traceId: parent.traceId,

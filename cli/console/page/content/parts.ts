@@ -68,7 +68,7 @@ export function renderParts(parts: WirePart[], options: PartsOptions): HTMLEleme
   return node;
 }
 
-export function renderJson(data: unknown): HTMLElement {
+function renderJson(data: unknown): HTMLElement {
   return h('pre', { tabIndex: 0 }, JSON.stringify(data, null, 2));
 }
 
