@@ -75,6 +75,14 @@ describe('send', () => {
     ]);
   });
 
+  it("adds its type's extension to a saved file that has none", async () => {
+    const folder = scratchFolder();
+
+    await call('send', 'table', '--save', folder);
+
+    expect(readdirSync(folder)).toEqual(['table.csv']);
+  });
+
   it('gives bytes as base64 in JSON, and runs a repeated message once', async () => {
     const first = await json('send', 'report', '--message-id', 'once');
 

@@ -20,6 +20,8 @@ async function execute(turn: Turn) {
   }
   if (text === 'report')
     await turn.publish({ parts: [{ raw: Buffer.from('a,b'), filename: '../.report.csv' }] });
+  if (text === 'table')
+    await turn.publish({ parts: [{ raw: Buffer.from('a,b'), filename: 'table', mediaType: 'text/csv' }] });
   const files = parts
     .filter(({ raw }) => raw)
     .map((part) => ` [${part.filename} ${part.mediaType} ${part.raw!.length}]`);

@@ -22,6 +22,8 @@ export async function startDev(cwd: string, args: string[], env = {}) {
   onTestFinished(() => stop('SIGKILL'));
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
-  await expect.poll(() => output, { timeout: 90_000 }).toMatch(/curl .*\n/);
-  return { url: /listening at (\S+)/.exec(output)![1], output: () => output, stop };
+  await expect
+    .poll(() => output, { timeout: 90_000 })
+    .toMatch(args.includes('--json') ? /"url":.*\n/ : /curl .*\n/);
+  return { url: /(?:listening at |"url":")([^\s"]+)/.exec(output)![1], output: () => output, stop };
 }
