@@ -23,9 +23,9 @@ export async function readCasesFile(file: string, references: References): Promi
       return unusable(`The file is over ${MAX_FILE_MIB} MiB. Split it, or attach large content with "file".`);
     bytes = await readFile(file);
   } catch (error) {
-    return unusable(
-      `The file cannot be read (${(error as NodeJS.ErrnoException).code}). Check its permissions.`,
-    );
+    const { code } = error as NodeJS.ErrnoException;
+    const advice = code === 'ENOENT' ? 'It is a link that leads nowhere.' : 'Check its permissions.';
+    return unusable(`The file cannot be read (${code}). ${advice}`);
   }
 
   const { text, lines, document, mistakes: ofSyntax } = parseYaml(bytes);

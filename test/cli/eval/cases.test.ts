@@ -1,3 +1,4 @@
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
@@ -182,5 +183,19 @@ it("reads a folder's files in order, but not attachments or hidden ones", async 
   await expect(loadCases(scratchFolder())).rejects.toMatchObject({
     exitCode: 2,
     message: expect.stringContaining('no cases'),
+  });
+});
+
+it('follows a link to a folder once, and names a link that leads nowhere', async () => {
+  const folder = scratchFolder({ 'a.yaml': withTurn('send: a') });
+  symlinkSync(scratchFolder({ 'b.yaml': withTurn('send: b').replace('One', 'Two') }), join(folder, 'shared'));
+  symlinkSync(folder, join(folder, 'shared/back'));
+
+  expect((await loadCases(folder)).map(({ name }) => name)).toEqual(['One', 'Two']);
+
+  symlinkSync('moved.yaml', join(folder, 'c.yaml'));
+  await expect(loadCases(folder)).rejects.toMatchObject({
+    exitCode: 2,
+    message: expect.stringMatching(/c\.yaml:1:1: .*a link that leads nowhere/),
   });
 });
