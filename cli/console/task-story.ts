@@ -3,7 +3,7 @@ import type { StoredEntry } from '../../lambda/tasks/log/log-records.ts';
 import { readTask, taskKeyOf } from '../../lambda/tasks/log/ownership.ts';
 import { inspectTask } from '../../lambda/tasks/operators/inspect.ts';
 import { type ConsoleAgent, engineOf, type TaskPlace } from './console-agent.ts';
-import type { Recorder } from './record/recorder.ts';
+import { CALL_ID, type Recorder } from './record/recorder.ts';
 import type { SpanTree } from './record/span-trees.ts';
 import { withRelated } from './related-tasks.ts';
 import type { Insights, Inspection, Problem, ShownSpan, SpanDetails, TaskLabel, Trace } from './replies.ts';
@@ -32,6 +32,19 @@ function withoutRepeats(spans: ShownSpan[]): ShownSpan[] {
   const kept = (id: string | undefined): string | undefined =>
     id && parents.has(id) ? kept(parents.get(id)) : id;
   return spans.flatMap((span) => (isRepeat(span) ? [] : { ...span, parentSpanId: kept(span.parentSpanId) }));
+}
+
+/** A tool that waits starts again each time, which must not read as one more call. */
+function withResumedMarked(spans: ShownSpan[]): ShownSpan[] {
+  const unfinished = new Set<string>();
+  return spans.map((span) => {
+    const { name, service, attributes, preview } = span;
+    if (!attributes[CALL_ID]) return span;
+    const call = JSON.stringify([service, name, attributes[CALL_ID]]);
+    const isResumed = unfinished.delete(call);
+    if (preview.result === undefined && preview.fault === undefined) unfinished.add(call);
+    return isResumed ? { ...span, name: `${name} (resumed)` } : span;
+  });
 }
 
 async function statesIn(entries: StoredEntry[]): Promise<ResultState[]> {
@@ -68,7 +81,9 @@ export class TaskStory {
     return this.#requests().map((trees) => ({
       id: trees[0]!.root.spanId,
       traceId: trees[0]!.root.traceId,
-      spans: withoutRepeats(trees.flatMap(({ spans }) => [...spans.values()].map(({ shown }) => shown))),
+      spans: withResumedMarked(
+        withoutRepeats(trees.flatMap(({ spans }) => [...spans.values()].map(({ shown }) => shown))),
+      ),
       dropped: trees.reduce((sum, { dropped }) => sum + dropped, 0),
     }));
   }

@@ -21,6 +21,7 @@ interface SavedTurn {
   expect: { state: string; text?: string; tools?: string[] };
   /** What the user should know, as comments. */
   notes?: string[];
+  startedAt?: string;
 }
 
 const CREDENTIAL = {
@@ -28,6 +29,8 @@ const CREDENTIAL = {
   note: 'What was sent here may be a secret, so it is not saved.',
 };
 const WAITED = 'This turn slept or waited. A run skips and delivers nothing, so it may time out.';
+const MOVED =
+  'This answer came after a later task began. A run cannot return to a task, so it answers first.';
 
 const onlyText = ([first, ...rest]: WirePart[]): string | undefined =>
   first && isProse(first) && rest.length === 0 ? first.text : undefined;
@@ -67,12 +70,13 @@ function turnsOf({ history = [], artifacts = [], metadata }: WireTask, inspectio
       byModel && said !== undefined && `The model answered: ${visibleJson(clip(said, QUOTED_CHARACTERS), 0)}`,
     ].filter((note) => note !== false);
     const tools = isSeenWhole ? toolsOf(inspection, index + 1) : undefined;
-    return { ...action, expect: { state, tools, text: byModel ? undefined : said }, notes };
+    const startedAt = tries.find(({ turn }) => turn === index + 1)?.startedAt;
+    return { ...action, expect: { state, tools, text: byModel ? undefined : said }, notes, startedAt };
   });
 }
 
 function toYaml(name: string, turns: SavedTurn[]): string {
-  const saved = turns.map(({ notes: _, expect, ...action }) => ({ ...action, expect }));
+  const saved = turns.map(({ notes: _, startedAt: __, expect, ...action }) => ({ ...action, expect }));
   const document = new Document(
     { version: 1, cases: [{ name, turns: saved }] },
     { aliasDuplicateObjects: false },
@@ -102,6 +106,10 @@ export async function saveCase(
         ]
       : turnsOf(await client.getTask(exchange.id), await api.inspect(exchange.id));
     if (own[0] && turns.at(-1)?.expect.state.endsWith('-required')) own[0].newTask = true;
+    const begun = own[0]?.startedAt;
+    for (const { startedAt, notes } of turns) {
+      if (begun && startedAt && startedAt > begun && !notes?.includes(MOVED)) notes?.push(MOVED);
+    }
     turns.push(...own);
   }
   const [first] = turns;

@@ -20,15 +20,18 @@ function fixOf(chain: ErrorDescription[]): string | undefined {
     return OF_CREDENTIALS.test(types)
       ? RULES.find(({ name, says }) => !says && name.test(types))?.fix
       : undefined;
-  if (given.type === 'ModelError' && (OF_CREDENTIALS.test(types) || types.includes('AccessDenied')))
-    return `${given.fix} ${ON_THIS_MACHINE}`;
+  // The fix for denied access is mostly about the stack, so what holds here comes first.
+  if (given.type === 'ModelError' && types.includes('AccessDenied')) return `${ON_THIS_MACHINE} ${given.fix}`;
+  if (given.type === 'ModelError' && OF_CREDENTIALS.test(types)) return `${given.fix} ${ON_THIS_MACHINE}`;
   return given.fix === given.message ? undefined : given.fix;
 }
 
 export function faultOf(error: unknown): Fault {
   const chain = [describeError(error, true)];
   for (let link = chain[0]?.cause; link; link = link.cause) chain.push(link);
-  const [first, ...causes] = chain.map(({ type, message }) => ({
+  // Strands' wrapper of a tool's error only repeats it.
+  const told = chain.filter(({ message, cause }) => !cause || message !== `Error: ${cause.message}`);
+  const [first, ...causes] = told.map(({ type, message }) => ({
     name: type,
     message: shorten(String(message ?? ''), MAX_MESSAGE_CHARACTERS),
   }));

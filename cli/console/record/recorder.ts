@@ -12,12 +12,13 @@ import { currentScope, type DevScope } from './dev-scope.ts';
 import { excerptOf } from './excerpt.ts';
 import { faultOf } from './fault.ts';
 import { asReply } from './model-reply.ts';
+import { asNodeWrites } from './node-writes.ts';
 import { SpanTrees } from './span-trees.ts';
 
 const MAX_TASKS = 1000;
 const MAX_PROBLEMS = 20;
 const MAX_TOOL_CALLS = 1000;
-const CALL_ID = 'gen_ai.tool.call.id';
+export const CALL_ID = 'gen_ai.tool.call.id';
 
 interface TaskRecord {
   problems: Map<string, Problem>;
@@ -62,7 +63,9 @@ export class Recorder {
     const isModelCall = recorded.shown.attributes['gen_ai.operation.name'] === 'chat';
     this.trees.describe(recorded, {
       ...(input !== undefined && { input: excerptOf(input, isModelCall) }),
-      ...(result !== undefined && { result: excerptOf(isModelCall ? asReply(result) : result) }),
+      ...(result !== undefined && {
+        result: excerptOf(isModelCall ? asReply(result) : asNodeWrites(result)),
+      }),
       ...(error !== undefined && { fault: faultOf(error) }),
     });
   }

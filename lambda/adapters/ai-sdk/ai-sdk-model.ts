@@ -67,7 +67,7 @@ async function* stream(
   if (reply.stopReason !== 'filtered' && !Object.values(reply.usage).some(Boolean)) {
     warnOnce(
       `${label} reports no token usage, so limits.tokens does not hold and the token metrics read zero. ` +
-        'With createOpenAICompatible, set includeUsage: true. Otherwise, bound the turn with limits.steps.',
+        'Bound the turn with limits.steps. If your code calls createOpenAICompatible, set includeUsage: true there.',
     );
   }
   yield { type: 'reply', reply };

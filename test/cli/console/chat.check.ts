@@ -270,6 +270,13 @@ describe.skipIf(NO_CHROMIUM)("the console's chat", () => {
 
     await expectTexts('.message', order);
     expect(await texts('#tasks .title')).toEqual(['Second', 'Ask 1']);
+    const saved = String((await ui.downloadOf(() => click('Save as a case'))).content);
+    expect(saved.match(/send: .*|# This answer came after|startedAt/g)).toEqual([
+      'send: Ask 1',
+      'send: Monday',
+      '# This answer came after',
+      'send: Second',
+    ]);
   });
 
   it.for(['.outcome button', '.task'])(

@@ -20,6 +20,17 @@ const toolThat = (run, more = {}) =>
   tool({ name: 'look', description: 'Looks.', input: z.object({ order: z.string() }), run, ...more });
 const LOOK = { tool: 'look', input: { order: 'A-1' } };
 
+/** A model that calls `look` once, and then answers. */
+async function lookingServer() {
+  const server = await openAiServer(({ messages }) =>
+    messages.at(-1)!.role === 'tool'
+      ? { text: 'Shipped.' }
+      : { toolCalls: [{ name: 'look', input: { order: 'A-1' } }] },
+  );
+  onTestFinished(() => server.close());
+  return server;
+}
+
 const apiKeys = new Map(['alice', 'bob', 'manager'].map((name) => [name, [`${name}-key`]]));
 
 describe.skipIf(NO_CHROMIUM)('debugging in the console', () => {
@@ -78,7 +89,7 @@ describe.skipIf(NO_CHROMIUM)('debugging in the console', () => {
 
     await expectTexts('.problem.error pre', [containing(`AccessDeniedException: ${message}`)]);
     expect(await texts('.problem.error .fault p')).toEqual([
-      matching(/^Fix: Allow bedrock:InvokeModelWithResponseStream .* your own AWS credentials/),
+      matching(/^Fix: Under dev, your own AWS credentials .* Allow bedrock:InvokeModelWithResponseStream/),
     ]);
   });
 
@@ -126,12 +137,7 @@ describe.skipIf(NO_CHROMIUM)('debugging in the console', () => {
   it.for(Object.entries({ aiSdk, strands, langGraph }))(
     "shows the calls of %s's own loop",
     async ([, framework]) => {
-      const server = await openAiServer(({ messages }) =>
-        messages.at(-1)!.role === 'tool'
-          ? { text: 'Shipped.' }
-          : { toolCalls: [{ name: 'look', input: { order: 'A-1' } }] },
-      );
-      onTestFinished(() => server.close());
+      const server = await lookingServer();
       await use({
         execute: framework({ url: server.url, tools: [{ name: 'look', run: () => 'on its way' }] }),
       });
@@ -150,13 +156,52 @@ describe.skipIf(NO_CHROMIUM)('debugging in the console', () => {
     },
   );
 
+  it.for(Object.entries({ aiSdk, strands, langGraph }))(
+    'shows once what a tool of %s threw',
+    async ([, framework]) => {
+      const server = await lookingServer();
+      const run = () => Promise.reject(new RangeError('No such order'));
+      await use({ execute: framework({ url: server.url, tools: [{ name: 'look', run }] }) });
+
+      await say('Where?');
+
+      await expectTexts('.span:has(.danger) .glance', ['{"order":"A-1"} → RangeError: No such order']);
+    },
+  );
+
+  it('shows what each node of a LangGraph wrote', async () => {
+    const server = await lookingServer();
+    await use({
+      execute: langGraph({ url: server.url, tools: [{ name: 'look', run: () => 'on its way' }] }),
+    });
+
+    await say('Where?');
+    await expectTexts('.outcome .badge, #tasks .badge', ['completed', 'completed']);
+
+    await expect
+      .poll(() => texts('.span:has(.bar.step) .glance'))
+      .toEqual(
+        expect.arrayContaining([
+          containing('[{"messages":[{"role":"tool","content":"on its way"'),
+          containing('"content":"Shipped."'),
+        ]),
+      );
+  });
+
+  it('marks the later runs of a tool that waited, and no call of its own', async () => {
+    const look = toolThat((_, turn) => turn.sleep('nap', { seconds: 600 }));
+    await use({ tools: [look], model: scriptedModel([LOOK, LOOK, 'Done.']) });
+    const [first, again] = ['execute_tool look', 'execute_tool look (resumed)'];
+    await say('Go');
+    await expectTexts('#tasks .badge', ['working']);
+
+    await ui.page.getByRole('button', { name: 'Skip' }).click();
+
+    await expectTexts('.span:has(.bar.tool) .name', [first, again, first]);
+  });
+
   it("gives buttons to Strands' own request for approval", async () => {
-    const server = await openAiServer(({ messages }) =>
-      messages.at(-1)!.role === 'tool'
-        ? { text: 'Done.' }
-        : { toolCalls: [{ name: 'look', input: { order: 'A-1' } }] },
-    );
-    onTestFinished(() => server.close());
+    const server = await lookingServer();
     const ran: unknown[] = [];
     await use({
       execute: strands({
