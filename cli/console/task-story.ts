@@ -2,6 +2,7 @@ import type { ResultState } from '../../lambda/core/task-state.ts';
 import type { StoredEntry } from '../../lambda/tasks/log/log-records.ts';
 import { readTask, taskKeyOf } from '../../lambda/tasks/log/ownership.ts';
 import { inspectTask } from '../../lambda/tasks/operators/inspect.ts';
+import { clip } from '../clip.ts';
 import { type ConsoleAgent, engineOf, type TaskPlace } from './console-agent.ts';
 import { CALL_ID, type Recorder } from './record/recorder.ts';
 import type { SpanTree } from './record/span-trees.ts';
@@ -19,7 +20,7 @@ export async function labelOf({ agent, caller, taskId: id }: TaskPlace): Promise
     (part) => part.filename ?? part.text?.trim() ?? JSON.stringify(part.data),
   );
   return view
-    ? [{ id, askedAt: view.createdAt, title: labels?.find(Boolean)?.slice(0, TITLE_CHARACTERS) ?? id }]
+    ? [{ id, askedAt: view.createdAt, title: clip(labels?.find(Boolean) ?? id, TITLE_CHARACTERS) }]
     : [];
 }
 

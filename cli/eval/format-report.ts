@@ -1,5 +1,6 @@
 // A report for a terminal or a CI log. An agent's words never start a line, where CI would take them for a command.
 import { addUsage, type Usage } from '../../lambda/core/contracts/model.ts';
+import { clip } from '../clip.ts';
 import { columns, oneLine, printable } from '../terminal.ts';
 import type { CaseReport, Report, Tally } from './report.ts';
 import { quoted } from './run/expectations.ts';
@@ -56,9 +57,7 @@ function blockOf(name: string, often: string, { outcome, turns }: RunReport): st
 }
 
 function indented(text: string): string {
-  const cut =
-    text.length > PROBLEM_CHARACTERS ? `${text.slice(0, PROBLEM_CHARACTERS).toWellFormed()}…` : text;
-  return `  ${printable(cut).replaceAll('\n', '\n  | ')}`;
+  return `  ${printable(clip(text, PROBLEM_CHARACTERS)).replaceAll('\n', '\n  | ')}`;
 }
 
 function summaryOf(report: Report): string {

@@ -19,7 +19,3 @@ export function formatCaller(id: string): string {
     ? 'anonymous'
     : id.replace(/^jwt:.*:(.*)$/, (_, subject: string) => decodeURIComponent(subject));
 }
-
-export function clip(text: string, characters: number): string {
-  return text.length > characters ? `${text.slice(0, characters)}…` : text;
-}

@@ -1,3 +1,4 @@
+import { clip } from '../../clip.ts';
 import { approvalsIn } from '../../listed-approvals.ts';
 import { HOW_TO_DECIDE } from './chat/approvals.ts';
 import type { ChatOptions } from './chat/options.ts';
@@ -6,7 +7,6 @@ import type { Card } from './client.ts';
 import { isProse, isRunning } from './conversation.ts';
 import type { DevApi } from './dev-api.ts';
 import { byId, setText, show } from './dom.ts';
-import { clip } from './format.ts';
 import { renderCard, welcomeOf } from './panels/card.ts';
 import { renderFiles } from './panels/files.ts';
 import { renderTaskList } from './panels/task-list.ts';

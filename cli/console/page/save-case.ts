@@ -1,6 +1,7 @@
 // The conversation as a file for `a2a-cdk eval`.
 import { Document, type YAMLMap } from 'yaml';
 import type { WireMessage, WirePart, WireTask } from '../../../lambda/core/wire.ts';
+import { clip } from '../../clip.ts';
 import { approvalsIn } from '../../listed-approvals.ts';
 import { isTurnRecorded, toolCallsOfTurn } from '../../tool-calls.ts';
 import { visibleJson } from '../../visible.ts';
@@ -8,7 +9,6 @@ import type { Inspection } from '../replies.ts';
 import { type Client, Refusal } from './client.ts';
 import { type Conversation, isAnswer, isProse, isRunning } from './conversation.ts';
 import type { DevApi } from './dev-api.ts';
-import { clip } from './format.ts';
 import { download } from './content/parts.ts';
 
 const NAME_CHARACTERS = 60;

@@ -1,6 +1,7 @@
 // What the console keeps of a value. It is a copy of bounded size and cost, and making it never throws.
 import type { Json } from '../../../lambda/core/content.ts';
 import { shorten } from '../../../lambda/core/text.ts';
+import { clip } from '../../clip.ts';
 
 export const MAX_EXCERPT_CHARACTERS = 32_000;
 const MAX_DEPTH = 32;
@@ -96,5 +97,5 @@ function spoken(value: Json): string | undefined {
 export function previewOf(value: Json | undefined): string | undefined {
   if (value === undefined) return undefined;
   const text = typeof value === 'string' ? value : (spoken(value) ?? JSON.stringify(value));
-  return text.length > MAX_PREVIEW_CHARACTERS ? `${text.slice(0, MAX_PREVIEW_CHARACTERS)}…` : text;
+  return clip(text, MAX_PREVIEW_CHARACTERS);
 }

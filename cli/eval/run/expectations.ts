@@ -2,6 +2,7 @@
 import { runInNewContext } from 'node:vm';
 import { isObject } from '../../../lambda/client/loose-json.ts';
 import type { AgentResult, EndedToolCall } from '../../../lambda/core/contracts/invokable.ts';
+import { clip } from '../../clip.ts';
 import { CliError } from '../../exit.ts';
 import { visibleJson, visibleWord } from '../../visible.ts';
 import type { Expectation, ExpectedTool } from '../cases/case.ts';
@@ -10,8 +11,7 @@ const SHOWN_CHARACTERS = 300;
 const PATTERN_MS = 5000;
 
 export function quoted(value: unknown): string {
-  const json = visibleJson(value, 0);
-  return json.length > SHOWN_CHARACTERS ? `${json.slice(0, SHOWN_CHARACTERS).toWellFormed()}…` : json;
+  return clip(visibleJson(value, 0), SHOWN_CHARACTERS);
 }
 
 export function unmetByAnswer(expected: Expectation, { state, text }: AgentResult): string[] {

@@ -1,10 +1,10 @@
 import type { AwaitedApproval } from '../../../../lambda/core/access/awaited-approvals.ts';
 import type { WireMessage, WirePart, WireTask } from '../../../../lambda/core/wire.ts';
+import { clip } from '../../../clip.ts';
 import { type Approval, approvalsIn } from '../../../listed-approvals.ts';
 import { visible, visibleJson } from '../../../visible.ts';
 import { decisionButton } from '../decisions.ts';
 import { type Block, h } from '../dom.ts';
-import { clip } from '../format.ts';
 import type { ChatOptions } from './options.ts';
 
 const INPUT_CHARACTERS = 80;

@@ -1,9 +1,10 @@
 import type { WirePart } from '../../../../lambda/core/wire.ts';
+import { clip } from '../../../clip.ts';
 import { withExtension } from '../../../file-name.ts';
 import { isProse } from '../conversation.ts';
 import { blobOf } from '../dev-api.ts';
 import { type Block, button, h, show } from '../dom.ts';
-import { clip, formatSize } from '../format.ts';
+import { formatSize } from '../format.ts';
 import { showMarkdown } from './markdown.ts';
 import { patch } from './patch.ts';
 import { act } from '../notice.ts';

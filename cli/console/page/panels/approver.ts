@@ -1,11 +1,12 @@
 import type { Approval } from '../../../../lambda/tasks/approvals/approval.ts';
+import { clip } from '../../../clip.ts';
 import { visible, visibleJson } from '../../../visible.ts';
 import type { AgentStatus, Status } from '../../replies.ts';
 import { Refusal } from '../client.ts';
 import { decisionButton } from '../decisions.ts';
 import type { DevApi } from '../dev-api.ts';
 import { type Block, byId, facts, h, show } from '../dom.ts';
-import { clip, formatCaller, formatTime } from '../format.ts';
+import { formatCaller, formatTime } from '../format.ts';
 import { act } from '../notice.ts';
 
 const INPUT_CHARACTERS = 80;

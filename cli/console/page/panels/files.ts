@@ -1,8 +1,9 @@
 import mime from 'mime';
 import type { WorkspaceEntry } from '../../../../lambda/core/contracts/workspace.ts';
+import { clip } from '../../../clip.ts';
 import { explain } from '../client.ts';
 import { type Block, byId, h, setText, show } from '../dom.ts';
-import { clip, formatSize } from '../format.ts';
+import { formatSize } from '../format.ts';
 import { dataUrlOf, downloadButton, IMAGE, PREVIEW_CHARACTERS, renderImage } from '../content/parts.ts';
 
 const MAX_PREVIEW_BYTES = 5 * 1024 ** 2;
