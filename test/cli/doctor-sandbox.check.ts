@@ -210,6 +210,11 @@ describeLinux('doctor on a Linux sandbox', () => {
     expect(end).toMatch(new RegExp(`^fail: Could not terminate ${microvms.live[0].id}.*within 15 minutes`));
   });
 
+  it("starts its VM though others use up the region's rate for a while", async () => {
+    for (let refused = 0; refused < 3; refused++) microvms.refuseNext('RunMicrovm', 'ThrottlingException');
+    expect(await said()).toMatchObject(matching({ start: /^ok/, end: /^ok/ }));
+  });
+
   it.each(['lambda:RunMicrovm', 'lambda:SuspendMicrovm'])(
     'ends its VM on Ctrl-C during %s',
     async (action) => {
@@ -224,7 +229,9 @@ describeLinux('doctor on a Linux sandbox', () => {
         remove();
         process.listeners('SIGINT').find((listener) => !others.includes(listener))!('SIGINT');
       });
-      await said();
+      onTestFinished(remove);
+      // A start that fails for another reason never comes to the signal.
+      expect((await said()).start).toMatch(/^(ok|fail: Interrupted)/);
       expect(await exited.promise).toEqual([130, ['TERMINATED']]);
     },
   );

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LambdaMicrovms } from '@aws-sdk/client-lambda-microvms';
 import type { Machine } from '../../../../lambda/workspace/linux-protocol.ts';
 import type { Machines } from '../../../../lambda/workspace/linux/machines.ts';
-import { microvms } from '../../../../lambda/workspace/linux/microvm/microvms.ts';
+import { MAX_ATTEMPTS, microvms } from '../../../../lambda/workspace/linux/microvm/microvms.ts';
 import { GUEST_PORT, type StartParameters } from '../../../../lambda/workspace/linux/microvm/settings.ts';
 import { runInLinux } from '../../../../lambda/workspace/linux/run-call.ts';
 import { localWorkspaces } from '../../../../lambda/workspace/local.ts';
@@ -27,7 +27,7 @@ export class TrialVm {
   /** More than one only if AWS did not honour the client token. */
   readonly ids = new Set<string>();
   readonly #start: StartParameters;
-  readonly #client = new LambdaMicrovms(CLIENT_SETTINGS);
+  readonly #client = new LambdaMicrovms({ ...CLIENT_SETTINGS, maxAttempts: MAX_ATTEMPTS });
   readonly #machines: Machines;
   readonly #folder = mkdtempSync(join(tmpdir(), 'a2a-doctor-'));
   readonly #clientToken = randomUUID();

@@ -21,7 +21,7 @@ const KIND = 'microvm';
 const LIFE_SECONDS = 8 * 3600;
 const TOKEN_MINUTES = 30;
 /** A region starts five in a second, which a burst of new contexts passes. */
-const MAX_ATTEMPTS = 8;
+export const MAX_ATTEMPTS = 8;
 
 /** AWS's own messages can hold ARNs, and a model may repeat these to the caller. */
 const REFUSALS: Record<string, string> = {
