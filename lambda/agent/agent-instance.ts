@@ -70,6 +70,12 @@ export class AgentInstance implements ContextAgent {
     return resolveModel(this.behavior.model);
   }
 
+  /** No hook, tool set or `execute` would run before a new task's first model call has ended. */
+  get startsWithModel(): boolean {
+    const { beforeModel, afterModel } = this.behavior.hooks ?? {};
+    return Boolean(this.executor.callsModelFirst) && !beforeModel && !afterModel && this.#unloaded.size === 0;
+  }
+
   /** Undefined where the agent uses the server's. */
   get sessionStore(): SessionStore | undefined {
     return this.behavior.sessionStore && storeInTime(this.#clock, this.behavior.sessionStore);

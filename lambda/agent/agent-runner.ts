@@ -5,6 +5,7 @@ import { StoreUnavailable, TurnEnded } from '../core/errors.ts';
 import { resolveLimits } from '../core/limits.ts';
 import { UnreadableRecord } from '../core/record-format.ts';
 import { failure, runTurn } from '../executors/turn-lifecycle.ts';
+import { hasFiles } from '../models/attachments/to-model-content.ts';
 import { tokensIn } from '../models/history.ts';
 import { log } from '../telemetry/log.ts';
 import { Session } from '../turn/session/session.ts';
@@ -78,6 +79,7 @@ export class AgentRunner implements TurnRunner {
         session.data.turn?.id === request.id ? session.data.turn : sleepingTurn(session.data, request.id);
       return {
         savedAnswer: checkpoint()?.answer ?? '',
+        startsWithModel: instance.startsWithModel && !checkpoint() && !hasFiles(request.parts),
         spent: () =>
           spentIn(checkpoint() ?? session.data.abandoned?.find(({ turnId }) => turnId === request.id)),
         continues: session.data.paused.find(

@@ -12,6 +12,8 @@ export interface PausedWork {
 
 /** What can run a turn: the model loop, an agent's `execute`, or a graph. */
 export interface Executor {
+  /** A new task's first step is a model call, after which the executor awaits its channel's `fence`. */
+  readonly callsModelFirst?: boolean;
   /** Takes the caller's message into the session. A turn that resumes from its checkpoint skips this. */
   begin(run: TurnRun, paused: PausedWork): Promise<void> | void;
   /** For a turn that has waited while others used the session. */

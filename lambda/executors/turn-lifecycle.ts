@@ -205,6 +205,7 @@ export async function runTurn(
   const cancelTimer = clock.after(timeLeft, () => stop.abort(timeout));
   const unlisten = onAbort(channel.signal, (reason) => stop.abort(reason));
   session.onBroken = (error) => stop.abort(error);
+  session.fence = () => channel.fence?.();
   const run: TurnRun = {
     request,
     channel,

@@ -36,6 +36,8 @@ export interface TurnChannel {
   readonly isRerun: boolean;
   /** Throws if another runner may have the turn by now. */
   assertOwner?(): void;
+  /** Resolves once every other runner of the turn will collide. Nothing but a model call may come before. */
+  fence?(): Promise<void> | undefined;
   /** Aborts the signal if the task has just been canceled. It never rejects. */
   lookForCancel?(): Promise<void> | undefined;
   text(text: string): void;

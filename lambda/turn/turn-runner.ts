@@ -24,6 +24,8 @@ export interface TurnEnvironment {
 export interface OpenTurn {
   /** The text of the steps that an earlier runner finished. */
   readonly savedAnswer: string;
+  /** The turn has not begun, and nothing with an effect comes before its first model call. */
+  readonly startsWithModel?: boolean;
   /** The turn that paused, if its calls go on from their journals in this one. */
   readonly continues?: string;
   /** Rejects with `TurnWaits` once the turn has been set aside to wait. */

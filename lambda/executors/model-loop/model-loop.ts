@@ -131,6 +131,7 @@ async function alternate(run: TurnRun, hooks: ModelHooks): Promise<Outcome> {
 
     await summarize(run);
     const reply = await step(run, hooks);
+    await run.channel.fence?.();
     const fault = faultIn(run, reply);
     recordReply(run, fault ? reply.content.filter((block) => block.type !== 'tool-call') : reply.content);
     if (fault) {
@@ -170,6 +171,7 @@ async function runModelLoop(run: TurnRun): Promise<Outcome> {
 /** Runs a turn with a model, which may call these tools. */
 export function modelLoopExecutor(tools: Tool[]): Executor {
   return {
+    callsModelFirst: true,
     begin: (run, { calls, isSecret }) =>
       calls ? resumeExchange(run, calls, isSecret) : openExchange(run, isSecret),
     rejoin: rejoinExchange,

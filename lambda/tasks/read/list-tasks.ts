@@ -13,6 +13,7 @@ import type { FoundTask, Shown } from '../log/task-reader.ts';
 import type { SummaryCursor, SummaryFilter, TaskSummary } from '../ports.ts';
 import { Refusal } from '../refusal.ts';
 import { wakeIfStalled } from '../scheduling/handle-wake-up.ts';
+import { listQuietRuns } from '../scheduling/show-run.ts';
 import type { TaskEngine } from '../scheduling/task-engine.ts';
 
 const PARALLEL_READS = 5;
@@ -121,6 +122,7 @@ export async function listTasks(
     now: engine.clock.now(),
   };
   const after = pageToken ? cursorOf(filter, pageToken) : undefined;
+  await listQuietRuns(engine, filter.owner);
   const store = engine.backend.tasks;
   const summaries = await fromStore('list tasks', () => store.listSummaries(filter, pageSize + 1, after));
   const totalSize =

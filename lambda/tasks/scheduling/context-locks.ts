@@ -39,6 +39,8 @@ export interface SeenLock extends Lock {
   readonly follows?: string;
 }
 
+export const noLock = (): SeenLock => ({ waiting: [], version: undefined });
+
 type Edit = (lock: Lock) => void;
 
 /** Changes that share a write. */
@@ -87,10 +89,7 @@ export class ContextLocks {
 
   async read(context: string): Promise<SeenLock> {
     const stored = await fromStore('read the context lock', () => this.#store.readLock(context));
-    return {
-      ...(stored ? LOCK_FORMAT.read(stored.body) : { waiting: [] }),
-      version: stored?.version,
-    };
+    return stored ? { ...LOCK_FORMAT.read(stored.body), version: stored.version } : noLock();
   }
 
   /**

@@ -25,6 +25,7 @@ import { announce } from '../push/push-delivery.ts';
 import { findTurn } from './context-locks.ts';
 import { type Lease, removeSettled, wakeFirst } from './lease.ts';
 import { LocalRun } from './local-runs.ts';
+import { showRun, showRunLater } from './show-run.ts';
 import type { TaskEngine } from './task-engine.ts';
 import { timeLeftUntil } from './time-left.ts';
 import { type Excuse, fileExcuse, giveTryBack, reasonToGiveUp } from './tries.ts';
@@ -38,6 +39,8 @@ export interface AlreadyRead {
 }
 
 interface Attempt {
+  /** It runs in the request that brought its message. */
+  isInRequest: boolean;
   view?: TaskView;
   local?: LocalRun;
   opened?: OpenTurn;
@@ -81,13 +84,17 @@ async function runAndLog(
   try {
     lease.assertHeld();
     if (view.state === 'submitted') record('LockWait', clock.now() - view.request.at);
+    const isQuiet = attempt.isInRequest && !engine.operated;
     // An erasure that has not found this task may have deleted its session, so a rerun would repeat its effects.
     const [isErased] = await Promise.all([
       engine.operated && beingErased(engine, view.header),
-      writer.start(opened.savedAnswer),
+      isQuiet && view.position === 0 && opened.startsWithModel
+        ? writer.startLater()
+        : writer.start(opened.savedAnswer),
     ]);
     attempt.started = true;
-    engine.background(trySaveSummary(engine, view));
+    if (isQuiet) cleanUps.push(showRunLater(engine, writer, local, view));
+    else showRun(engine, writer, view);
     if (isErased) {
       hasSavedItsStop = true;
       attempt.final = await writer.cancel();
@@ -193,7 +200,7 @@ export async function workUnderLease(
   invocation: Invocation,
   alreadyRead?: AlreadyRead,
 ): Promise<void> {
-  const attempt: Attempt = {};
+  const attempt: Attempt = { isInRequest: alreadyRead !== undefined };
   try {
     await attemptTurn(engine, lease, invocation, alreadyRead, attempt);
   } catch (error) {

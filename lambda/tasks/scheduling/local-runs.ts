@@ -1,5 +1,6 @@
 import { onAbort } from '../../core/clock.ts';
 import type { Entry } from '../log/entries.ts';
+import type { TaskOutline } from '../log/task-view.ts';
 
 /** A follower that is further behind reads the log. */
 const MAX_HELD_BYTES = 8 * 1024 * 1024;
@@ -9,6 +10,8 @@ export class LocalRun {
   ended = false;
   /** Why the run ended early, if a store was at fault. */
   outage: unknown;
+  /** The task, while its summary does not yet show this run. */
+  unlisted: TaskOutline | undefined;
   readonly #entries = new Map<number, Entry>();
   readonly #listeners = new Set<() => void>();
   #nextPosition: number;

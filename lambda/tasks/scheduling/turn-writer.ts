@@ -46,6 +46,8 @@ export class TurnWriter implements TurnChannel {
   #observedBytes = 0;
   #unannounced = false;
   #isRewriting = false;
+  /** WORKING has been put off, and is not yet in the log. */
+  #owesWorking = false;
   #cancelFlush: (() => void) | undefined;
   #cancelCheck = (): void => {};
   #closed = false;
@@ -77,15 +79,36 @@ export class TurnWriter implements TurnChannel {
     if (this.#view.wait) {
       const showsWorking = this.#view.awaitsApproval || undefined;
       await this.#inLine(() => this.#append({ type: 'woken', showsWorking }));
-      if (showsWorking) this.#announce();
+      this.#unannounced = Boolean(showsWorking);
       // The code writes its text again, and the caller should get only what is new.
       this.#isRewriting = answer !== undefined;
       if (this.#isRewriting) this.#pending = { text: savedAnswer, replace: true };
     } else {
       await this.#inLine(() => this.#append({ type: 'working', answer }));
-      this.#announce();
+      this.#unannounced = true;
     }
     this.#scheduleCheck();
+  }
+
+  /** Instead of `start`, for a turn that begins with a model call. WORKING then carries the first text, if it can. */
+  startLater(): void {
+    this.#owesWorking = true;
+    this.#scheduleCheck();
+  }
+
+  fence(): Promise<void> | undefined {
+    if (!this.#owesWorking) return undefined;
+    return this.#inLine(async () => {
+      await this.#flush();
+      if (this.#owesWorking) await this.#appendWorking();
+    });
+  }
+
+  /** Hurries the delivery of what webhooks and listeners have not been told. */
+  announce(): void {
+    if (!this.#unannounced) return;
+    this.#unannounced = false;
+    this.#engine.background(announce(this.#engine, this.#view.key));
   }
 
   text(text: string): void {
@@ -192,7 +215,7 @@ export class TurnWriter implements TurnChannel {
         ...this.#view.spentWith(spent),
       });
       this.#closed = true;
-      if (this.#unannounced && !approvals) this.#announce();
+      if (!approvals) this.announce();
       return entry;
     });
   }
@@ -226,12 +249,15 @@ export class TurnWriter implements TurnChannel {
     this.#unannounced = true;
   }
 
-  #announce(): void {
-    this.#unannounced = false;
-    this.#engine.background(announce(this.#engine, this.#view.key));
+  async #appendWorking(answer?: string): Promise<void> {
+    this.assertOwner();
+    await this.#append({ type: 'working', answer });
+    this.#owesWorking = false;
+    this.#unannounced = true;
   }
 
   async #append(change: Change): Promise<Entry> {
+    if (this.#owesWorking && change.type !== 'working') await this.#appendWorking();
     const entry = await this.#engine.log.append(this.#view, change);
     if (!entry) {
       await this.#stopIfOvertaken();
@@ -280,7 +306,8 @@ export class TurnWriter implements TurnChannel {
     const isFirst = this.#view.answer === undefined;
     if (!text && (isFirst || !pending.replace)) return;
     this.#lastTextAt = clock.now();
-    await this.#append({ type: 'text', text, ...((isFirst || pending.replace) && { replace: true }) });
+    if (this.#owesWorking) await this.#appendWorking(text);
+    else await this.#append({ type: 'text', text, ...((isFirst || pending.replace) && { replace: true }) });
     if (isFirst) record('TimeToFirstToken', clock.now() - this.#view.request.at);
   }
 
@@ -291,7 +318,7 @@ export class TurnWriter implements TurnChannel {
     const quietSince = this.#lastAppendAt;
     this.#cancelCheck = clock.after(CANCEL_CHECK_MS, () => {
       // Once for all of the second's updates, since each wake-up is a worker's invocation.
-      if (this.#unannounced) this.#announce();
+      this.announce();
       const stillWriting =
         quietSince !== this.#lastAppendAt && clock.now() - this.#lastAppendAt < CANCEL_CHECK_MS / 2;
       void (stillWriting ? Promise.resolve() : this.lookForCancel()).then(() => this.#scheduleCheck());

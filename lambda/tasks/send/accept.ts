@@ -15,7 +15,7 @@ import { openTurn } from '../open-turn.ts';
 import type { OperationCall } from '../operations.ts';
 import { saveWebhook } from '../push/push-configs.ts';
 import { Refusal } from '../refusal.ts';
-import type { SeenLock } from '../scheduling/context-locks.ts';
+import { noLock, type SeenLock } from '../scheduling/context-locks.ts';
 import { join, rejectIfLeftOut } from '../scheduling/join.ts';
 import { Lease, wakeFirst } from '../scheduling/lease.ts';
 import { workUnderLease } from '../scheduling/lease-holder.ts';
@@ -63,6 +63,7 @@ async function write(
   view: TaskView,
   entry: MessageEntry | undefined,
   caller: Caller,
+  isNewContext = false,
 ): Promise<[unknown, SeenLock, number]> {
   const { operated, log, locks, wakeUps, leaseMs } = engine;
   const append = async (): Promise<unknown> => {
@@ -73,7 +74,10 @@ async function write(
   const waking = wakeUps.send(view.key, leaseMs + 1000);
   const appending = engine.during(append());
   try {
-    return await Promise.all([appending, locks.read(view.header.contextKey), waking]);
+    const readLock = (): Promise<SeenLock> => locks.read(view.header.contextKey);
+    // A context that this message creates has no lock. Should it have one after all, joining finds that out.
+    const lock = isNewContext ? appending.then((written) => (written ? noLock() : readLock())) : readLock();
+    return await Promise.all([appending, lock, waking]);
   } catch (error) {
     // Without its wake-up, nothing would list a task whose message is in the log, and no erasure would find it.
     engine.background(
@@ -113,6 +117,7 @@ async function startTask(
         task,
       },
       caller,
+      request.message.contextId === undefined,
     );
     const view = written ? fresh : await engine.reader.load(fresh.key);
     if (view) return { view, turn: 0, isNew: Boolean(written), lock, wakeAt };

@@ -44,6 +44,8 @@ export class Session {
   readonly place: SessionPlace;
   /** Called with the error when a save fails. */
   onBroken: (error: unknown) => void = () => {};
+  /** Every save waits for it, and fails if it does. */
+  fence: () => Promise<void> | undefined = () => undefined;
   /** Whether this runner has saved work that the next need not do again. */
   advanced = false;
   /** See `TurnRun.noteUnreported`. */
@@ -74,6 +76,7 @@ export class Session {
     this.#nextSave ??= this.#latestSave = this.#latestSave.then(async () => {
       this.#nextSave = undefined;
       try {
+        await this.fence();
         await this.#write();
       } catch (error) {
         this.onBroken(error);
