@@ -5,13 +5,14 @@ export type AwsAccess = Pick<AwsStores, 'endpoint' | 'region' | 'credentials'>;
 
 interface ClientSettings extends AwsAccess {
   maxAttempts: number;
+  cacheMiddleware: boolean;
   requestHandler: { connectionTimeout: number; socketTimeout: number };
 }
 
 /** The SDK has no time limit of its own, and one hung call would outlast a lease. */
 export function clientSettings({ endpoint, region, credentials }: AwsAccess): ClientSettings {
   const requestHandler = { connectionTimeout: 3000, socketTimeout: 5000 };
-  return { endpoint, region, credentials, maxAttempts: 4, requestHandler };
+  return { endpoint, region, credentials, maxAttempts: 4, requestHandler, cacheMiddleware: true };
 }
 
 export function s3Client(access: AwsAccess): S3Client {
