@@ -1,4 +1,6 @@
-/** The start of a long text, with a mark where it was cut. It never ends in half an emoji. */
+import { startOf } from '../lambda/core/text.ts';
+
+/** The start of a long text, with a mark where it was cut. */
 export function clip(text: string, characters: number): string {
-  return text.length > characters ? `${text.slice(0, characters).replace(/\p{Surrogate}$/u, '')}…` : text;
+  return text.length > characters ? `${startOf(text, characters)}…` : text;
 }

@@ -1,5 +1,6 @@
 // An inspected task, for a terminal. Every value is escaped, so that none can pass for a line or a field of its own.
 import { type Fields, fieldsOf, isObject, listOf, textOf } from '../../lambda/client/loose-json.ts';
+import { startOf } from '../../lambda/core/text.ts';
 import { formatCaller } from '../remote/caller-name.ts';
 import { visible, visibleJson, visibleWord as word } from '../visible.ts';
 
@@ -155,6 +156,7 @@ const byAgent = ({ agent }: Fields): string => (agent === undefined ? '' : ` in 
 const json = (value: unknown): string => cut(visibleJson(value, 0), VALUE_LENGTH);
 
 function cut(text: string, length: number): string {
-  const left = text.length - length;
-  return visible(text.slice(0, length)) + (left > 0 ? `… (${left} more characters with --json)` : '');
+  const start = startOf(text, length);
+  const left = text.length - start.length;
+  return visible(start) + (left > 0 ? `… (${left} more characters with --json)` : '');
 }

@@ -5,6 +5,7 @@ import {
   JsonRpcTransportFactory,
   RestTransportFactory,
 } from '@a2a-js/sdk/client';
+import { startOf } from '../core/text.ts';
 import { type Offer, offersOf, offersStreaming } from './card/card-interfaces.ts';
 import type { FoundCard } from './card/find-card.ts';
 import { A2AClientError } from './errors.ts';
@@ -110,6 +111,6 @@ function notOffered(offers: Offer[], wanted: string | undefined): A2AClientError
     : 'The card offers no URL for JSONRPC or HTTP+JSON';
   return new A2AClientError(
     'invalid-card',
-    `${lacking} in A2A 1.0 or 0.3 (it offers: ${offered.join(', ').slice(0, 300) || 'nothing'}).`,
+    `${lacking} in A2A 1.0 or 0.3 (it offers: ${startOf(offered.join(', '), 300) || 'nothing'}).`,
   );
 }

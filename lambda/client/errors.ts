@@ -1,3 +1,5 @@
+import { startOf } from '../core/text.ts';
+
 /**
  * Why a call gave no result.
  * - `misconfigured`: an option or a connection is missing or malformed.
@@ -95,7 +97,7 @@ export function asClientError(error: unknown): A2AClientError {
       ? new A2AClientError('unavailable', `The agent had an internal error: ${protocol.message}`, details)
       : new A2AClientError('refused', `The agent refused the request: ${protocol.message}`, details);
   }
-  const problem = error instanceof Error ? error.message.slice(0, 300) : 'unknown';
+  const problem = error instanceof Error ? startOf(error.message, 300) : 'unknown';
   return new A2AClientError('invalid-response', `The agent's answer could not be read: ${problem}`, {
     cause: error,
   });

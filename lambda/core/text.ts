@@ -6,7 +6,13 @@ export function wellFormed<Value extends object>(value: Value): Value {
   return JSON.parse(text) as Value;
 }
 
+/** At most so many UTF-16 units of the text. It never ends in half an emoji. */
+export function startOf(text: string, most: number): string {
+  return text.slice(0, text.codePointAt(most - 1)! > 0xffff ? most - 1 : most);
+}
+
 export function shorten(text: string, maxCharacters: number): string {
   if (text.length <= maxCharacters) return text;
-  return `${text.slice(0, maxCharacters)}\n[${text.length - maxCharacters} more characters were left out.]`;
+  const start = startOf(text, maxCharacters);
+  return `${start}\n[${text.length - start.length} more characters were left out.]`;
 }

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { type Fields, isObject } from '../../../lambda/client/loose-json.ts';
 import { decodePart, type Part } from '../../../lambda/core/content.ts';
+import { startOf } from '../../../lambda/core/text.ts';
 import { messageOf } from '../../exit.ts';
 import { visibleJson } from '../../visible.ts';
 import { type Case, type CaseTurn, type Check, MAX_REPEAT, MAX_TIMEOUT_SECONDS } from './case.ts';
@@ -24,7 +25,7 @@ const takes = (what: string) => ({
     if (input === undefined) return `is missing. Give it ${what}.`;
     if (input === null) return `has no value. Give it ${what}.`;
     return typeof input === 'string'
-      ? `takes ${what}, and not the text ${visibleJson(input.slice(0, 40))}.`
+      ? `takes ${what}, and not the text ${visibleJson(startOf(input, 40))}.`
       : `takes ${what}.`;
   },
 });

@@ -8,6 +8,7 @@ import { idOf } from '../../core/keys.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
 import { oneTextField } from '../../core/one-text-field.ts';
 import type { Stamped } from '../../core/record-format.ts';
+import { startOf } from '../../core/text.ts';
 import { type CallRecord, delegate, isQuestion, passUp } from '../../executors/delegation/delegate.ts';
 import { allProseOf, attachmentsOf, failureOf, forModel } from '../../executors/delegation/relay-result.ts';
 import { cancelDelegated } from '../cancel/pass-cancel-on.ts';
@@ -99,7 +100,7 @@ export function agentTool(agent: Invokable, options: AgentToolOptions = {}): Too
           async cloneForContext() {
             const { description, skills } = await remote.describe();
             const lines = [description, ...skills.map((skill) => `- ${skill}`)];
-            return description ? { description: lines.join('\n').slice(0, 4000) } : {};
+            return description ? { description: startOf(lines.join('\n'), 4000) } : {};
           },
         }
       : { scope: 'context-keyed' }),

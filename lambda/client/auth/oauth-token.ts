@@ -1,3 +1,4 @@
+import { startOf } from '../../core/text.ts';
 import { A2AClientError, USER_TOKEN_REQUIRED } from '../errors.ts';
 import { type Fields, fieldsOf, textOf } from '../loose-json.ts';
 import type { ClientAuth } from '../options.ts';
@@ -66,7 +67,7 @@ export function tokenEndpoint(
       .flat()
       .flatMap((each) => [each, encodeURIComponent(each)])
       .reduce((text, each) => text.replaceAll(each, '…'), reason);
-    return { status, fields, refusal: hidden.slice(0, 500) };
+    return { status, fields, refusal: startOf(hidden, 500) };
   }
 
   const refusesClient = ({ status, fields }: Answer): boolean =>

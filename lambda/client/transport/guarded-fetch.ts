@@ -1,5 +1,6 @@
 import { END_USER_HEADER } from '../../core/access/end-user.ts';
 import type { Caller } from '../../core/contracts/turn.ts';
+import { startOf } from '../../core/text.ts';
 import { currentTraceparent, withoutHttpSpans } from '../../telemetry/spans.ts';
 import type { Authorize } from '../auth/credentials.ts';
 import { A2AClientError } from '../errors.ts';
@@ -86,7 +87,7 @@ async function refusal(response: Response, { origin }: URL, sent: Headers): Prom
     .catch(() => null)) as { error?: { message?: unknown }; message?: unknown; detail?: unknown } | null;
   const said =
     body?.error?.message ?? body?.message ?? body?.detail ?? withoutToken(challengeReason(headers), sent);
-  const answered = `${origin} answered HTTP ${status}${typeof said === 'string' ? `: ${said.slice(0, 300)}` : '.'}`;
+  const answered = `${origin} answered HTTP ${status}${typeof said === 'string' ? `: ${startOf(said, 300)}` : '.'}`;
   if (status === 401 || status === 403) throw new A2AClientError('unauthorized', answered, { status });
   if (status === 408 || status === 429 || (status >= 500 && status !== 501)) {
     const retryAfterSeconds = secondsIn(headers.get('retry-after') ?? '');

@@ -1,4 +1,5 @@
 import type { Turn } from '../../core/contracts/turn.ts';
+import { startOf } from '../../core/text.ts';
 
 const MAX_WAITING = 5;
 const MAX_CHARACTERS = 10_000;
@@ -17,7 +18,7 @@ export class ProgressRelay {
   }
 
   add(text: string): void {
-    if (this.#waiting.push(text.slice(0, MAX_CHARACTERS).toWellFormed()) > MAX_WAITING) this.#waiting.shift();
+    if (this.#waiting.push(startOf(text, MAX_CHARACTERS).toWellFormed()) > MAX_WAITING) this.#waiting.shift();
     // The call must not fail for a lost message. An outage or a cancel reaches it through the turn's signal.
     else this.#line = this.#line.then(() => this.#turn.progress(this.#waiting.shift()!)).catch(() => {});
   }

@@ -1,3 +1,4 @@
+import { startOf } from '../../core/text.ts';
 import { Failure } from '../failures.ts';
 import type { Reply } from '../reply.ts';
 import { InexactNumber } from '../../core/json-numbers.ts';
@@ -65,5 +66,5 @@ function methodOf({ jsonrpc, method }: Record<string, unknown>): string {
 function startMethod(method: string, params: unknown, exchange: Exchange): Started {
   if (isOperation(method)) return start(method, params, exchange);
   const known = Object.keys(OPERATIONS).join(', ');
-  throw new Failure('METHOD_NOT_FOUND', `A2A 1.0 has no method "${method.slice(0, 80)}". It has ${known}.`);
+  throw new Failure('METHOD_NOT_FOUND', `A2A 1.0 has no method "${startOf(method, 80)}". It has ${known}.`);
 }

@@ -2,6 +2,7 @@ import { type Part, textOf } from '../../core/content.ts';
 import type { MediaBlock, TextBlock } from '../../core/contracts/model.ts';
 import type { Workspace } from '../../core/contracts/workspace.ts';
 import { TurnEnded } from '../../core/errors.ts';
+import { startOf } from '../../core/text.ts';
 import type { OutboundPolicy } from '../../outbound/outbound.ts';
 import type { LeftOutFile } from '../../turn/notes.ts';
 import { type AttachedFile, AttachmentReader, refuse } from './attached-file.ts';
@@ -66,7 +67,7 @@ export function hasFiles(parts: Part[]): boolean {
 
 /** Ends with a line where it can, since half a row reads as a whole one with other values. */
 function previewOf(text: string): string {
-  const start = text.slice(0, PREVIEW_LENGTH);
+  const start = startOf(text, PREVIEW_LENGTH);
   const end = text.length > start.length ? Math.max(start.lastIndexOf('\n'), start.lastIndexOf('\r')) : -1;
   return (end > PREVIEW_LENGTH / 2 ? start.slice(0, end) : start).toWellFormed();
 }

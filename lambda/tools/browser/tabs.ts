@@ -1,4 +1,5 @@
 import type { BrowserContext, Dialog, Page } from 'playwright-core';
+import { startOf } from '../../core/text.ts';
 import type { AddressRules } from './address-rules.ts';
 
 const MAX_TABS = 10;
@@ -79,7 +80,7 @@ export class Tabs {
       const label = (await this.#mayShow(page))
         ? `${await page.title()} ${page.url()}`
         : '(a blocked address)';
-      return `${await idOf(page)}${page === this.page ? ' (current)' : ''}: ${label.slice(0, 300)}`;
+      return `${await idOf(page)}${page === this.page ? ' (current)' : ''}: ${startOf(label, 300)}`;
     });
     return (await Promise.all(lines)).join('\n');
   }

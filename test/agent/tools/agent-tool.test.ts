@@ -25,6 +25,14 @@ describe('an agent as a tool', () => {
     });
   });
 
+  it("cuts a card's long description before an emoji, not within it", async () => {
+    const server = await sdkServer(echo);
+    server.card.description = `${'a'.repeat(3999)}📦`;
+    const agent = relaying(remoteTool(server));
+    await agent.invoke('Hi');
+    expect(agent.options.model.requests[0].tools[0].description).toBe('a'.repeat(3999));
+  });
+
   it('tells the model when the agent cannot be used or has failed', async () => {
     const server = await sdkServer((_, say) => {
       say.start();

@@ -1,5 +1,6 @@
 import { LegacyJsonRpcTransportHandler } from '@a2a-js/sdk/compat/v0_3/server';
 import type { A2ARequestHandler, ServerCallContext } from '@a2a-js/sdk/server';
+import { startOf } from '../../../core/text.ts';
 import { Failure } from '../../failures.ts';
 import { parseParams } from '../../requests/proto-json.ts';
 import type { Started } from '../delivery.ts';
@@ -15,7 +16,7 @@ interface LegacyResponse {
 export function startLegacyMethod(method: string, params: unknown, exchange: Exchange): Started {
   if (!Object.hasOwn(LEGACY_METHODS, method)) {
     const hint = isOperation(method) ? ' For the v1.0 method, add the header "A2A-Version: 1.0".' : '';
-    throw new Failure('METHOD_NOT_FOUND', `A2A 0.3 has no method "${method.slice(0, 80)}".${hint}`);
+    throw new Failure('METHOD_NOT_FOUND', `A2A 0.3 has no method "${startOf(method, 80)}".${hint}`);
   }
   const [schema, name] = LEGACY_METHODS[method as keyof typeof LEGACY_METHODS];
   const { perform, ...delivery } = prepare(name, exchange, '0.3');
