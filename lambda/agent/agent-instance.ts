@@ -4,7 +4,7 @@ import type { Model } from '../core/contracts/model.ts';
 import type { SessionStore } from '../core/contracts/session-store.ts';
 import { type AgentContext, isToolSet, type Tool, tool, type ToolSet } from '../core/contracts/tool.ts';
 import type { Turn } from '../core/contracts/turn.ts';
-import { isControlFlow } from '../core/errors.ts';
+import { isControlFlow, misuse } from '../core/errors.ts';
 import { resolveLimits } from '../core/limits.ts';
 import type { Executor } from '../executors/executor.ts';
 import { loopToolNames } from '../executors/model-loop/loop-tool-names.ts';
@@ -13,7 +13,7 @@ import { log } from '../telemetry/log.ts';
 import type { ContextAgent } from '../turn/turn-run.ts';
 import { callEach, inTime, storeInTime } from '../turn/user-code.ts';
 import { checkApprovers } from './check-access.ts';
-import { checkFactoryResult, loggable } from './check-behavior.ts';
+import { checkFactoryResult } from './check-behavior.ts';
 import { chooseExecutor } from './choose-executor.ts';
 import type { AgentOptions } from './options.ts';
 import { deriveTool } from './tools/derive-tool.ts';
@@ -113,7 +113,7 @@ export class AgentInstance implements ContextAgent {
       checkApprovers(entry, this.behavior.access);
       enforceToolPolicy([entry], this.behavior.strictToolPolicy);
     } catch (error) {
-      const fields = { toolSet: set.name, tool: entry?.name, error: loggable(error) };
+      const fields = { toolSet: set.name, tool: entry?.name, error: misuse(error as Error) };
       return log.warn('A tool of a tool set is left out', fields);
     }
     reportLongCalls([entry], this.limits.toolSeconds);

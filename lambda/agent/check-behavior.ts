@@ -1,5 +1,6 @@
 import type { Behavior } from '../core/contracts/behavior.ts';
 import { isToolSet, schemaProblem, tool } from '../core/contracts/tool.ts';
+import { misuse } from '../core/errors.ts';
 import { refuseUnknownOptions } from '../core/known-options.ts';
 import { resolveLimits } from '../core/limits.ts';
 import { loopToolNames } from '../executors/model-loop/loop-tool-names.ts';
@@ -50,11 +51,6 @@ export function checkBehavior(behavior: AgentOptions): void {
   enforceToolPolicy(tools, strictToolPolicy);
 }
 
-/** The log drops an error's message, which could quote a caller, and keeps its `fix`. */
-export function loggable(error: unknown): Error {
-  return Object.assign(error as Error, { fix: (error as Error).message });
-}
-
 export function checkFactoryResult(built: Behavior, options: AgentOptions): void {
   try {
     refuseUnknownOptions("A factory's result", built, BEHAVIOR_OPTIONS);
@@ -64,6 +60,6 @@ export function checkFactoryResult(built: Behavior, options: AgentOptions): void
       );
     checkBehavior({ ...options, ...built });
   } catch (error) {
-    throw loggable(error);
+    throw misuse(error as Error);
   }
 }

@@ -113,7 +113,7 @@ export function isSuspension(error: unknown): boolean {
   return isPause(error) || willResume(error);
 }
 
-/** An error about users' code, with a message that the log may show. */
+/** For an error about users' code or setup. The log drops a message, which could quote a caller, and keeps a `fix`. */
 export function misuse<Thrown extends Error>(error: Thrown): Thrown {
   return Object.assign(error, { fix: error.message });
 }

@@ -1,6 +1,7 @@
 // Users' code that no turn's budget covers. Were it to hang, it would hold a context or an invocation for ever.
 import type { Clock } from '../core/clock.ts';
 import type { SessionStore } from '../core/contracts/session-store.ts';
+import { misuse } from '../core/errors.ts';
 import { MAX_CALLBACK_SECONDS } from '../core/limits.ts';
 import { log } from '../telemetry/log.ts';
 
@@ -11,9 +12,7 @@ export function inTime<Result>(
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
     const fix = `${name} must finish within ${MAX_CALLBACK_SECONDS} seconds.`;
-    const cancel = clock.after(MAX_CALLBACK_SECONDS * 1000, () =>
-      reject(Object.assign(new Error(fix), { fix })),
-    );
+    const cancel = clock.after(MAX_CALLBACK_SECONDS * 1000, () => reject(misuse(new Error(fix))));
     void (async () => callback())().then(resolve, reject).finally(cancel);
   });
 }

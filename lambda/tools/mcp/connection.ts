@@ -5,6 +5,7 @@ import {
   SdkErrorCode,
   type Transport,
 } from '@modelcontextprotocol/client';
+import { misuse } from '../../core/errors.ts';
 import type { JsonObject } from './json.ts';
 
 export interface Connection {
@@ -51,7 +52,6 @@ export function isTimeout(error: unknown): boolean {
   );
 }
 
-/** The log drops an error's message, which could quote a caller, and keeps its `fix`. */
 export function explainedError(fix: string): Error {
-  return Object.assign(new Error(fix), { fix });
+  return misuse(new Error(fix));
 }
