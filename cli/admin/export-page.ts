@@ -1,6 +1,7 @@
 // A page of an export can be larger than memory, so its lists are read an item at a time.
 import { A2AClientError } from '../../lambda/client/errors.ts';
-import { type Fields, fieldsOf, isObject, parseJson, textOf } from '../../lambda/client/loose-json.ts';
+import { type Fields, fieldsOf, parseJson, textOf } from '../../lambda/client/loose-json.ts';
+import { isObject } from '../../lambda/core/json-shape.ts';
 import { notUnderstood } from '../remote/routes.ts';
 
 export interface ExportItem {

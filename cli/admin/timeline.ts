@@ -1,5 +1,6 @@
 // An inspected task, for a terminal. Every value is escaped, so that none can pass for a line or a field of its own.
-import { type Fields, fieldsOf, isObject, listOf, textOf } from '../../lambda/client/loose-json.ts';
+import { type Fields, fieldsOf, listOf, textOf } from '../../lambda/client/loose-json.ts';
+import { isObject } from '../../lambda/core/json-shape.ts';
 import { startOf } from '../../lambda/core/text.ts';
 import { formatCaller } from '../remote/caller-name.ts';
 import { visible, visibleJson, visibleWord as word } from '../visible.ts';

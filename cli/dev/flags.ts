@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Loader } from 'esbuild';
-import { isObject, parseJson } from '../../lambda/client/loose-json.ts';
+import { parseJson } from '../../lambda/client/loose-json.ts';
 import type { Metadata } from '../../lambda/core/content.ts';
 import type { Model } from '../../lambda/core/contracts/model.ts';
+import { isObject } from '../../lambda/core/json-shape.ts';
 import { CALLER_NAME, CALLER_NAME_RULE } from '../../lambda/http/auth/caller-id.ts';
 import { type JwtOptions, jwtProblems } from '../../lambda/http/auth/jwt-options.ts';
 import type { AgentBundlingOptions } from '../../lib/bundling/inputs/options.ts';

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { isObject, parseJson } from '../../lambda/client/loose-json.ts';
+import { parseJson } from '../../lambda/client/loose-json.ts';
+import { isObject } from '../../lambda/core/json-shape.ts';
 import { identifier, repeated, wholeNumber } from '../arguments.ts';
 import { addAgentOptions } from '../dev/agent-options.ts';
 import { withTargetOptions } from '../remote/commands.ts';

@@ -3,20 +3,14 @@
 import { offersOf } from '../../lambda/client/card/card-interfaces.ts';
 import { fetchCard } from '../../lambda/client/card/find-card.ts';
 import { A2AClientError } from '../../lambda/client/errors.ts';
-import {
-  type Fields,
-  fieldsOf,
-  isObject,
-  listOf,
-  parseJson,
-  textOf,
-} from '../../lambda/client/loose-json.ts';
+import { type Fields, fieldsOf, listOf, parseJson, textOf } from '../../lambda/client/loose-json.ts';
 import type { A2AAgentOptions } from '../../lambda/client/options.ts';
 import { Peer } from '../../lambda/client/peer.ts';
 import { addressesOf } from '../../lambda/client/transport/card-address.ts';
 import { guardedFetch, type Route } from '../../lambda/client/transport/guarded-fetch.ts';
 import { unlessAborted, withRetries } from '../../lambda/client/transport/retry.ts';
 import { routeOf } from '../../lambda/client/transport/route.ts';
+import { isObject } from '../../lambda/core/json-shape.ts';
 import { CliError } from '../exit.ts';
 import { visible } from '../visible.ts';
 

@@ -1,6 +1,7 @@
 import type { AccessOptions, PerCallerLimits } from '../core/contracts/access.ts';
 import type { Invokable } from '../core/contracts/invokable.ts';
 import type { Tool } from '../core/contracts/tool.ts';
+import { isObject } from '../core/json-shape.ts';
 import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { limitProblem } from '../tasks/access/limit-values.ts';
 import { unknownGroupProblem } from '../turn/access/approvals.ts';
@@ -26,8 +27,7 @@ export function checkAccess(access: AccessOptions = {}): void {
     'access.approvers': approvers,
     'access.perCaller': perCaller,
   }))
-    if (typeof group !== 'object' || !group || Array.isArray(group))
-      throw new TypeError(`${name} must be an object. See docs/reference/access.md.`);
+    if (!isObject(group)) throw new TypeError(`${name} must be an object. See docs/reference/access.md.`);
   refuseUnknownOptions('access', access, ACCESS);
   refuseUnknownOptions('access.perCaller', perCaller, PER_CALLER);
   const rules = Object.entries(approvers).map(([group, rule]) => [`approvers.${group}`, rule] as const);

@@ -1,7 +1,8 @@
 import { outputModesProblem } from '../core/contracts/invokable.ts';
+import { isObject } from '../core/json-shape.ts';
 import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
 import { A2AClientError } from './errors.ts';
-import { fieldsOf, isObject } from './loose-json.ts';
+import { fieldsOf } from './loose-json.ts';
 import type { A2AAgentOptions, ClientAuth, MessageDefaults, TransportOptions } from './options.ts';
 
 const OPTIONS: OptionNames<A2AAgentOptions> = {

@@ -1,9 +1,7 @@
 // Another server's JSON, read without trusting any field's type.
+import { isObject } from '../core/json-shape.ts';
 
 export type Fields = Record<string, unknown>;
-
-export const isObject = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** An object's own fields, in camel case and without nulls. The values are left as they are. */
 export function fieldsOf(value: unknown): Fields {

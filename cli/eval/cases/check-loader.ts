@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { BuildFailure } from 'esbuild';
-import { type Fields, isObject } from '../../../lambda/client/loose-json.ts';
+import type { Fields } from '../../../lambda/client/loose-json.ts';
+import { isObject } from '../../../lambda/core/json-shape.ts';
 import { messageOf } from '../../exit.ts';
 import type { Check } from './case.ts';
 

@@ -1,7 +1,8 @@
 // The format of a cases file. docs/reference/eval.md describes it, and the console writes it.
 import * as z from 'zod';
-import { type Fields, isObject } from '../../../lambda/client/loose-json.ts';
+import type { Fields } from '../../../lambda/client/loose-json.ts';
 import { decodePart, type Part } from '../../../lambda/core/content.ts';
+import { isObject } from '../../../lambda/core/json-shape.ts';
 import { startOf } from '../../../lambda/core/text.ts';
 import { messageOf } from '../../exit.ts';
 import { visibleJson } from '../../visible.ts';

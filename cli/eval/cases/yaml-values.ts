@@ -12,8 +12,8 @@ import {
   visit,
   type YAMLMap,
 } from 'yaml';
-import { isObject } from '../../../lambda/client/loose-json.ts';
 import { findInexactNumber, markInexactNumbers } from '../../../lambda/core/json-numbers.ts';
+import { isObject } from '../../../lambda/core/json-shape.ts';
 import { type Mistake, QUOTE_IT } from './yaml-text.ts';
 
 export type Path = readonly PropertyKey[];

@@ -1,7 +1,7 @@
 // Compares a turn with what was expected of it. Each function gives a sentence for each difference.
 import { runInNewContext } from 'node:vm';
-import { isObject } from '../../../lambda/client/loose-json.ts';
 import type { AgentResult, EndedToolCall } from '../../../lambda/core/contracts/invokable.ts';
+import { isObject } from '../../../lambda/core/json-shape.ts';
 import { clip } from '../../clip.ts';
 import { CliError } from '../../exit.ts';
 import { visibleJson, visibleWord } from '../../visible.ts';

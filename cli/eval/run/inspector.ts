@@ -1,7 +1,8 @@
 // What a task did, which no A2A call tells. `dev` shows it to the task's caller, and a deployed agent to operators only.
 import { A2AClientError } from '../../../lambda/client/errors.ts';
-import { type Fields, fieldsOf, isObject, listOf } from '../../../lambda/client/loose-json.ts';
+import { type Fields, fieldsOf, listOf } from '../../../lambda/client/loose-json.ts';
 import type { CallerName } from '../../../lambda/core/contracts/task-event.ts';
+import { isObject } from '../../../lambda/core/json-shape.ts';
 import type { ErrorDetail, InspectedTask } from '../../../lambda/core/operators/replies.ts';
 import { visibleJson, visibleWord } from '../../visible.ts';
 import { CALLER_PATH, listedCallers, nameOf, queryOf } from '../../admin/operator.ts';

@@ -1,10 +1,10 @@
 import type { AgentResult } from '../../core/contracts/invokable.ts';
 import type { Usage } from '../../core/contracts/model.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { isObject } from '../../core/json-shape.ts';
 import { USAGE_FIELDS } from '../../core/usage.ts';
 import { noteDownstreamUsage } from '../../turn/downstream-usage.ts';
 import { INTERNALS } from '../../turn/turn-internals.ts';
-import { isObject } from '../loose-json.ts';
 
 /** The known fields of another server's report that hold a count. Undefined if one of the two main ones does not. */
 export function usageIn(report: unknown): Usage | undefined {

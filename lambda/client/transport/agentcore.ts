@@ -1,5 +1,6 @@
+import { isObject } from '../../core/json-shape.ts';
 import { idOf } from '../../core/keys.ts';
-import { fieldsOf, isObject, parseJson, textOf } from '../loose-json.ts';
+import { fieldsOf, parseJson, textOf } from '../loose-json.ts';
 
 const RUNTIME_PATH = /^\/runtimes\/[^/]+\/invocations\/?$/;
 const SESSION_HEADER = 'x-amzn-bedrock-agentcore-runtime-session-id';

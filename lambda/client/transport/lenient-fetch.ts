@@ -1,5 +1,6 @@
 import { parseSseStream } from '@a2a-js/sdk';
-import { fieldsOf, isObject, parseJson, textOf } from '../loose-json.ts';
+import { isObject } from '../../core/json-shape.ts';
+import { fieldsOf, parseJson, textOf } from '../loose-json.ts';
 import { type NoteTask, ReplyMender } from './reply-mender.ts';
 
 const EVENT_STREAM = 'text/event-stream';

@@ -1,5 +1,6 @@
 import { taskStateToJSON } from '@a2a-js/sdk';
-import { type Fields, fieldsOf, isObject, listOf, textOf } from '../loose-json.ts';
+import { isObject } from '../../core/json-shape.ts';
+import { type Fields, fieldsOf, listOf, textOf } from '../loose-json.ts';
 
 const KINDS = {
   task: 'task',

@@ -2,6 +2,7 @@
 import type { Metadata } from '../content.ts';
 import type { CallerName } from '../contracts/task-event.ts';
 import type { Caller, EndUser } from '../contracts/turn.ts';
+import { isObject } from '../json-shape.ts';
 
 export const END_USER_HEADER = 'A2A-On-Behalf-Of';
 /** API Gateway takes 10,240 bytes of headers in all, and a bearer token needs its share. */
@@ -60,7 +61,7 @@ export function readEndUser(header: string): EndUser {
   }
   const { id, claims = {}, via = [] } = Object(parsed) as Record<string, unknown>;
   if (!isId(id)) return refuse('needs the user\'s id as text, as in {"id":"user-17"}');
-  if (typeof claims !== 'object' || !claims || Array.isArray(claims)) refuse('takes an object as claims');
+  if (!isObject(claims)) refuse('takes an object as claims');
   if (!Array.isArray(via) || !via.every(isId) || via.length > MAX_EARLIER_DELEGATES)
     return refuse(`takes a list of at most ${MAX_EARLIER_DELEGATES} ids as via`);
   return { id, claims: claims as Metadata, ...(via.length > 0 && { via }) };

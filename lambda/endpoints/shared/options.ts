@@ -1,3 +1,4 @@
+import { isObject } from '../../core/json-shape.ts';
 import { refuseUnknownOptions } from '../../core/known-options.ts';
 
 /** What an option must be, and the test for that. */
@@ -11,8 +12,7 @@ export function checkOptions<Options extends object>(
   given: Options,
   rules: Record<keyof Options, OptionRule>,
 ): void {
-  if (typeof given !== 'object' || !given || Array.isArray(given))
-    throw new TypeError(`${owner} takes an object of options.`);
+  if (!isObject(given)) throw new TypeError(`${owner} takes an object of options.`);
   refuseUnknownOptions(owner, given, rules);
   for (const [name, [expected, holds]] of Object.entries<OptionRule>(rules)) {
     const value = given[name as keyof Options];

@@ -1,6 +1,7 @@
 // Bedrock takes only a plain object at the top of a tool's schema: no union, intersection or reference.
 import { unescape } from 'node:querystring';
-import { isObject, type JsonObject } from './json.ts';
+import { isObject } from '../../core/json-shape.ts';
+import type { JsonObject } from './json.ts';
 import { requiredOf } from './valid-schema.ts';
 
 /** Branches can share a definition, so the work is not bounded by the schema's length. */

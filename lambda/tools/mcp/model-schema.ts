@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
+import { isObject } from '../../core/json-shape.ts';
 import { wellFormed } from '../../core/text.ts';
 import { fieldsOf, resolve } from './flat-schema.ts';
-import { isObject, type JsonObject } from './json.ts';
+import type { JsonObject } from './json.ts';
 import { asSchema, described, type Relink, validSchema, validType } from './valid-schema.ts';
 
 export interface ModelSchema {

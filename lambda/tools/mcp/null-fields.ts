@@ -1,5 +1,5 @@
 // Some servers write null for a field that they do not use. The SDK would drop such a reply, and let its request time out.
-import { isObject } from './json.ts';
+import { isObject } from '../../core/json-shape.ts';
 
 /** Takes one JSON-RPC message. Any other text comes back as it is. */
 export function withoutNullFields(text: string): string {

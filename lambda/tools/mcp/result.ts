@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { isObject } from '../../core/json-shape.ts';
 import { identify } from '../../models/attachments/identify.ts';
 import { MediaAllowance } from '../../models/attachments/media-limits.ts';
 import { shortened } from '../common/result-text.ts';
-import { isObject, type JsonObject, textOf } from './json.ts';
+import { type JsonObject, textOf } from './json.ts';
 
 /** Below this, a text is cheaper to repeat than to refer to. */
 const LONG_TEXT = 200;

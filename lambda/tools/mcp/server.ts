@@ -1,7 +1,8 @@
 import type { Turn } from '../../core/contracts/turn.ts';
+import { isObject } from '../../core/json-shape.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
 import { checkRange } from '../common/arguments.ts';
-import { isObject, textOf } from './json.ts';
+import { textOf } from './json.ts';
 
 /** An MCP server that is reached over HTTP. */
 export interface McpServerOptions {

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isDeeperThan, isObject } from '../../core/json-shape.ts';
 import { log } from '../../telemetry/log.ts';
 import { asSent, type Connection, explainedError } from './connection.ts';
-import { isDeeperThan, isObject, type JsonObject, textOf } from './json.ts';
+import { type JsonObject, textOf } from './json.ts';
 import type { NamedServer } from './server.ts';
 
 export interface ListedTool {

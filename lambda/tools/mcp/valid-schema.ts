@@ -1,5 +1,6 @@
 // Claude refuses a whole request if one tool's schema is not valid JSON Schema 2020-12.
-import { isObject, type JsonObject, textOf } from './json.ts';
+import { isObject } from '../../core/json-shape.ts';
+import { type JsonObject, textOf } from './json.ts';
 
 /** Gives the reference that takes the place of one, or nothing if it leads nowhere. */
 export type Relink = (reference: unknown) => string | undefined;

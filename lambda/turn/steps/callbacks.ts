@@ -4,6 +4,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import type { Json } from '../../core/content.ts';
 import type { Wait } from '../../core/errors.ts';
 import { findInexactNumber, markInexactNumbers } from '../../core/json-numbers.ts';
+import { isDeeperThan } from '../../core/json-shape.ts';
 import { keyOf } from '../../core/keys.ts';
 import { asStored, recordFormat } from '../../core/record-format.ts';
 import type { JournalHost, JournalStore } from './journal-host.ts';
@@ -116,11 +117,6 @@ export async function receiveCallback(
     : { status: 404, message: 'This address is wrong, used or expired.' };
 }
 
-function nestsDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((child) => nestsDeeper(child, levels - 1));
-}
-
 async function readPost(chunks: PostedBody): Promise<{ body: Json } | Receipt> {
   const refuse = (problem: string, status: Receipt['status'] = 400): Receipt => ({
     status,
@@ -139,7 +135,7 @@ async function readPost(chunks: PostedBody): Promise<{ body: Json } | Receipt> {
   } catch {
     return refuse('is not JSON in UTF-8');
   }
-  if (nestsDeeper(body, MAX_NESTING)) return refuse(`nests more than ${MAX_NESTING} levels deep`);
+  if (isDeeperThan(MAX_NESTING, body)) return refuse(`nests more than ${MAX_NESTING} levels deep`);
   if (findInexactNumber(markInexactNumbers(text, body)))
     return refuse('has a number whose digits would change as a double. Send it as a string');
   return { body };
