@@ -36,7 +36,7 @@ const MAX_REDIRECTS = 5;
 const TIMEOUT_SECONDS = 30;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 
-const systemResolver: Resolver = async (hostname) =>
+export const systemResolver: Resolver = async (hostname) =>
   (await lookup(hostname, { all: true })).map(({ address }) => address);
 
 export function createOutbound(policy: OutboundPolicy = {}, resolver = systemResolver): Outbound {

@@ -1,9 +1,9 @@
 import { readdir, rm, rmdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { DAY_MS } from '../core/clock.ts';
 import { log } from '../telemetry/log.ts';
 
 const SWEEP_EVERY_MS = 6 * 3_600_000;
-const DAY_MS = 86_400_000;
 /** As with the bucket's rules on AWS, a file outlives every task that can name it. */
 const MARGIN_DAYS = 2;
 const STORED_NAME = /^[\da-f]{16,}$/;

@@ -1,10 +1,9 @@
-import { lookup } from 'node:dns/promises';
 import { isIP, isIPv6 } from 'node:net';
 import {
   createOutbound,
   type OutboundPolicy,
   OutboundRefused,
-  type Resolver,
+  systemResolver,
 } from '../../outbound/outbound.ts';
 
 export interface AddressRules {
@@ -15,9 +14,6 @@ export interface AddressRules {
 }
 
 const MAX_REFUSALS = 5;
-
-const systemResolver: Resolver = async (hostname) =>
-  (await lookup(hostname, { all: true })).map(({ address }) => address);
 
 /** The agent's outbound rules, but for one: much of the web still links to plain HTTP, so that is allowed. */
 export function addressRules(policy: OutboundPolicy, resolver = systemResolver): AddressRules {

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
+import { DAY_MS } from '../../core/clock.ts';
 import { log } from '../../telemetry/log.ts';
 import { USED_MARKER } from './context-folder.ts';
 import { discard, freshStats, namesIn } from './disk.ts';
 
-const DAY_MS = 86_400_000;
 /** A context in use is marked only about once a day, and must outlast its session all the same. */
 const MARGIN_DAYS = 2;
 const PARALLEL_FOLDERS = 16;
