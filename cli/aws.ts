@@ -1,4 +1,4 @@
-import { CliError, messageOf } from './exit.ts';
+import { asSentence, CliError, messageOf } from './exit.ts';
 
 export interface AwsFlags {
   profile?: string;
@@ -33,6 +33,6 @@ export function fixFor(error: unknown, action: string): string | undefined {
 }
 
 export function awsFailure(doing: string, action: string, cause: unknown): CliError {
-  const said = messageOf(cause).replace(/\.?$/, '.');
+  const said = asSentence(messageOf(cause));
   return new CliError(`Could not ${doing}: ${said} ${fixFor(cause, action) ?? ''}`.trimEnd(), { cause });
 }

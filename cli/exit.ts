@@ -27,3 +27,8 @@ export function usageError(message: string): CliError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message || error.name : String(error);
 }
+
+/** Another party's message, ending in a full stop, so that a sentence of ours can follow. */
+export function asSentence(text: string): string {
+  return text.replace(/\.?$/, '.');
+}

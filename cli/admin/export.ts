@@ -1,5 +1,6 @@
 import { A2AClientError } from '../../lambda/client/errors.ts';
 import type { Fields } from '../../lambda/client/loose-json.ts';
+import { asSentence } from '../exit.ts';
 import { type Ask, notUnderstood, pagesOf, type RouteRequest } from '../remote/routes.ts';
 import { untilInterrupted } from '../remote/session.ts';
 import { visibleJson } from '../visible.ts';
@@ -25,8 +26,7 @@ export function exportData(url: string | undefined, flags: ExportFlags): Promise
       // A spinner would draw into the export.
       return out || !process.stdout.isTTY ? terminal.waitingFor('Exporting', work) : work();
     }).catch((error: unknown) => {
-      if (error instanceof A2AClientError)
-        error.message = `${error.message.replace(/\.?$/, '.')} ${unfinished}`;
+      if (error instanceof A2AClientError) error.message = `${asSentence(error.message)} ${unfinished}`;
       throw error;
     });
 

@@ -1,5 +1,6 @@
 import { type Fields, textOf } from '../../lambda/client/loose-json.ts';
 import type { CallerName } from '../../lambda/core/contracts/task-event.ts';
+import { type TaskState, wireState } from '../../lambda/core/task-state.ts';
 import { usageError } from '../exit.ts';
 import { type Ask, itemsOf } from '../remote/routes.ts';
 import type { TargetFlags } from '../remote/target.ts';
@@ -24,7 +25,7 @@ export interface CallersFlags extends TargetFlags {
 }
 
 export interface TasksFlags extends CallerFlags {
-  state?: string;
+  state?: TaskState;
   since?: string;
   until?: string;
   limit: number;
@@ -82,7 +83,7 @@ export function tasks(url: string | undefined, flags: TasksFlags): Promise<void>
 /** One more than the limit, if there are that many. */
 async function tasksOf(ask: Ask, caller: CallerName, flags: TasksFlags): Promise<OwnedTask[]> {
   const { since, until, context: contextId, limit } = flags;
-  const state = flags.state && `TASK_STATE_${flags.state.replace('-', '_').toUpperCase()}`;
+  const state = flags.state && wireState(flags.state);
   const query = { ...queryOf(caller), state, since, until, contextId };
   const listed = itemsOf(ask, { name: 'ListCallerTasks', path: `${CALLER_PATH}/tasks`, query }, 'tasks');
   return (await firstOf(listed, limit + 1)).map((task) => ({ ...task, caller }));

@@ -1,6 +1,7 @@
 // An inspected task, for a terminal. Every value is escaped, so that none can pass for a line or a field of its own.
 import { type Fields, fieldsOf, listOf, textOf } from '../../lambda/client/loose-json.ts';
 import { isObject } from '../../lambda/core/json-shape.ts';
+import { plainState } from '../../lambda/core/task-state.ts';
 import { startOf } from '../../lambda/core/text.ts';
 import { formatCaller } from '../remote/caller-name.ts';
 import { visible, visibleJson, visibleWord as word } from '../visible.ts';
@@ -19,7 +20,7 @@ const TRY_CAUSES: Record<string, string> = {
 };
 
 export function stateWord(state: unknown): string {
-  return word(textOf(state).replace('TASK_STATE_', '').replace('_', '-').toLowerCase());
+  return word(plainState(textOf(state)));
 }
 
 export function formatTask(task: Fields): string {

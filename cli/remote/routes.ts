@@ -11,7 +11,7 @@ import { guardedFetch, type Route } from '../../lambda/client/transport/guarded-
 import { unlessAborted, withRetries } from '../../lambda/client/transport/retry.ts';
 import { routeOf } from '../../lambda/client/transport/route.ts';
 import { isObject } from '../../lambda/core/json-shape.ts';
-import { CliError } from '../exit.ts';
+import { asSentence, CliError } from '../exit.ts';
 import { visible } from '../visible.ts';
 
 /** What is undefined or empty is left out. */
@@ -109,7 +109,7 @@ export function needsCredentialOf(
   { auth }: A2AAgentOptions,
 ): string {
   const local = auth ? '' : ' Under "a2a-cdk dev", give each caller a key with --api-key NAME=KEY.';
-  return `${message.replace(/\.?$/, '.')} Use the credential of ${whom}.${local}`;
+  return `${asSentence(message)} Use the credential of ${whom}.${local}`;
 }
 
 /** A space is never written as a plus, on which signers and gateways differ. */

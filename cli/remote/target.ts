@@ -1,7 +1,7 @@
 import { A2AClientError } from '../../lambda/client/errors.ts';
 import type { A2AAgentOptions, ClientAuth } from '../../lambda/client/options.ts';
 import { type AwsFlags, useAwsFlags } from '../aws.ts';
-import { CliError, usageError } from '../exit.ts';
+import { asSentence, CliError, usageError } from '../exit.ts';
 import { httpUrl } from '../http-url.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -89,7 +89,7 @@ function authOf(flags: TargetFlags): ClientAuth | undefined {
 export function explainClientError(error: unknown, target: A2AAgentOptions): unknown {
   if (!(error instanceof A2AClientError)) return error;
   const fix = fixOf(error, target);
-  return fix ? new CliError(`${error.message.replace(/\.?$/, '.')} ${fix}`, { cause: error }) : error;
+  return fix ? new CliError(`${asSentence(error.message)} ${fix}`, { cause: error }) : error;
 }
 
 function fixOf(

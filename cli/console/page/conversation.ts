@@ -1,4 +1,5 @@
 import { listsAwaitedApprovals } from '../../../lambda/core/access/awaited-approvals.ts';
+import { plainState } from '../../../lambda/core/task-state.ts';
 import type {
   StreamResponse,
   WireArtifact,
@@ -7,8 +8,7 @@ import type {
   WireTask,
 } from '../../../lambda/core/wire.ts';
 
-export const stateOf = ({ status }: WireTask): string =>
-  status.state.replace('TASK_STATE_', '').replace('_', ' ').toLowerCase();
+export const stateOf = ({ status }: WireTask): string => plainState(status.state).replace('-', ' ');
 export const isRunning = (task: WireTask): boolean => /submitted|working/.test(stateOf(task));
 export const isPaused = (task: WireTask): boolean => stateOf(task).endsWith('required');
 /** Such a task takes no message, and goes on by itself. */

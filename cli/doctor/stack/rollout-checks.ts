@@ -1,3 +1,4 @@
+import { asSentence } from '../../exit.ts';
 import { fail, type Finding, ok, skip, warn } from '../check.ts';
 import { awsCall } from './aws-call.ts';
 import type { DeployedServer } from './deployed-server.ts';
@@ -118,6 +119,6 @@ function isRollback({ creator }: Deployment): boolean {
 }
 
 function outcomeOf({ deploymentId, status, errorInformation }: Deployment): string {
-  const why = errorInformation?.message?.replace(/\.?$/, '.');
-  return `${deploymentId} ${status.toLowerCase()}${why ? `: ${why}` : '.'}`;
+  const why = errorInformation?.message;
+  return `${deploymentId} ${status.toLowerCase()}${why ? `: ${asSentence(why)}` : '.'}`;
 }

@@ -1,6 +1,7 @@
 // From bytes to a YAML document, with the parser's complaints put in terms of their usual causes.
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { type Document, type ErrorCode, LineCounter, parseDocument, type YAMLError } from 'yaml';
+import { asSentence } from '../../exit.ts';
 
 export interface Mistake {
   offset: number;
@@ -75,6 +76,6 @@ function decodes(bytes: Uint8Array, encoding: string): boolean {
 }
 
 function explain({ code, message, pos }: YAMLError): Mistake {
-  const general = `This is not YAML: ${message.replace(/\.?$/, '.')} Check the indentation, and quote text that starts with punctuation.`;
+  const general = `This is not YAML: ${asSentence(message)} Check the indentation, and quote text that starts with punctuation.`;
   return { offset: pos[0], message: ADVICE[code] ?? general };
 }

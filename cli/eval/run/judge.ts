@@ -9,7 +9,7 @@ import {
   type ModelRequest,
   type Usage,
 } from '../../../lambda/core/contracts/model.ts';
-import { CliError, messageOf } from '../../exit.ts';
+import { asSentence, CliError, messageOf } from '../../exit.ts';
 import { quoted } from './expectations.ts';
 
 /** One turn, as the judge is told of it. */
@@ -79,7 +79,7 @@ export async function judge(
 }
 
 function explain(error: unknown): string {
-  const sentence = (each: unknown): string => messageOf(each).replace(/\.?$/, '.');
+  const sentence = (each: unknown): string => asSentence(messageOf(each));
   if (!(error instanceof ModelError) || !error.fix)
     return `${sentence(error)} Choose the judge with --judge-model, or --model-url and --model.`;
   // Its own message is for an agent's caller, and would blame the agent.
