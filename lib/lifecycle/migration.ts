@@ -1,6 +1,7 @@
 import type { Duration } from 'aws-cdk-lib';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type { OptionNames } from '../../lambda/core/known-options.ts';
+import { unknownNames } from '../core/unknown-names.ts';
 import { DEFAULT_RETENTION, retentionProblems } from './retention.ts';
 
 /** Lets a deployed construct change and keep its data. CDK cannot see what was deployed, so these say it. */
@@ -72,10 +73,7 @@ export function firstKey({ encryptionKey, migration }: Migrating): kms.IKey | un
 export function* migrationProblems({ migration = {} }: Migrating): Generator<string> {
   const { formerPath, formerEncryptionKeys, formerRetention } = migration;
   // A misspelt option would replace what it was meant to keep.
-  for (const name of Object.keys(migration)) {
-    if (!Object.hasOwn(OPTIONS, name))
-      yield `'migration.${name}' is no option; use ${Object.keys(OPTIONS).join(', ')}.`;
-  }
+  yield* unknownNames('migration.', migration, OPTIONS);
   if (formerPath?.split('/').includes(''))
     yield `'migration.formerPath' is '${formerPath}'; give the construct ids below the stack, such as 'Shop/Support'.`;
   if (formerEncryptionKeys?.length === 0)

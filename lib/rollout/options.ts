@@ -2,6 +2,7 @@ import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as codedeploy from 'aws-cdk-lib/aws-codedeploy';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { OptionNames } from '../../lambda/core/known-options.ts';
+import { unknownNames } from '../core/unknown-names.ts';
 
 /** How traffic moves to new code. See docs/reference/rollouts.md. */
 export interface AgentRolloutOptions {
@@ -34,9 +35,7 @@ export function* rolloutProblems(rollout: boolean | AgentRolloutOptions = false)
   const names = Object.keys(OPTIONS).join(', ');
   if (typeof rollout !== 'object' || rollout === null)
     return yield `'rollout' is ${JSON.stringify(rollout)}; give true, or an object with any of ${names}.`;
-  for (const name of Object.keys(rollout)) {
-    if (!Object.hasOwn(OPTIONS, name)) yield `'rollout.${name}' is no option; use ${names}.`;
-  }
+  yield* unknownNames('rollout.', rollout, OPTIONS);
   const { deploymentConfig, alarms = [], force = false } = rollout;
   if (deploymentConfig !== undefined && !deploymentConfig?.deploymentConfigName)
     yield "'rollout.deploymentConfig' is no configuration; give one such as LambdaDeploymentConfig.CANARY_10PERCENT_30MINUTES.";

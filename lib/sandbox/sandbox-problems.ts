@@ -2,6 +2,7 @@ import { type Duration, type Size, SizeRoundingBehavior, Token } from 'aws-cdk-l
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import type { OptionNames } from '../../lambda/core/known-options.ts';
+import { unknownNames } from '../core/unknown-names.ts';
 import type { LinuxSandboxOptions, LinuxSandboxVpc } from './options.ts';
 import { packageProblems } from './packages.ts';
 import { regionProblems } from './regions.ts';
@@ -32,7 +33,7 @@ export function sandboxProblems(
   if (typeof options !== 'object')
     return ["'linuxSandbox' takes options. To turn the sandbox on, use linuxSandbox() in the agent."];
   return [
-    ...nameProblems('linuxSandbox', options, OPTIONS),
+    ...unknownNames('linuxSandbox.', options, OPTIONS),
     ...packageProblems(options),
     ...memoryProblems(options.memory),
     ...timeProblems('idleTimeout', options.idleTimeout, 60),
@@ -42,13 +43,6 @@ export function sandboxProblems(
     ...roleProblems(options.role, agentRole),
     ...regionProblems(scope, options),
   ];
-}
-
-function* nameProblems(prop: string, given: object, known: object): Generator<string> {
-  for (const name of Object.keys(given)) {
-    if (!Object.hasOwn(known, name))
-      yield `'${prop}.${name}' is no option; use ${Object.keys(known).join(', ')}.`;
-  }
 }
 
 function* memoryProblems(memory: Size | undefined): Generator<string> {
@@ -75,7 +69,7 @@ function* networkProblems({ network = 'none' }: LinuxSandboxOptions): Generator<
   if (network === 'none' || network === 'internet') return;
   if (!network?.vpc?.selectSubnets)
     return yield "'linuxSandbox.network' is none of 'none', 'internet' and { vpc, securityGroups }; give one of those.";
-  yield* nameProblems('linuxSandbox.network', network, VPC_OPTIONS);
+  yield* unknownNames('linuxSandbox.network.', network, VPC_OPTIONS);
   const groups = network.securityGroups?.length ?? 0;
   if (groups < 1 || groups > MOST_SECURITY_GROUPS)
     yield `'linuxSandbox.network.securityGroups' holds ${groups}; give 1 to ${MOST_SECURITY_GROUPS}, whose outbound rules say what the code may reach.`;

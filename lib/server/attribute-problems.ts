@@ -1,5 +1,6 @@
 import { Token } from 'aws-cdk-lib';
 import type { OptionNames } from '../../lambda/core/known-options.ts';
+import { unknownNames } from '../core/unknown-names.ts';
 import { basePathProblems, urlProblems } from '../gateway/gateway-problems.ts';
 import { basePathOf } from '../gateway/options.ts';
 import { CARD_PATH } from '../gateway/routes.ts';
@@ -37,7 +38,7 @@ export function regionInUrl(url: string): string | undefined {
 
 export function* attributeProblems(attributes: A2AServerAttributes): Generator<string> {
   const { url, iam, apiKeySecret } = attributes;
-  yield* unknownNames('', attributes, ATTRIBUTES);
+  yield* unknownNames('', attributes, ATTRIBUTES, 'attribute');
   if (url) yield* urlProblems('url', url);
   else yield "'url' is missing; give the address that the server's stack prints.";
   if (url?.replace(/\/$/, '').endsWith(CARD_PATH))
@@ -47,7 +48,7 @@ export function* attributeProblems(attributes: A2AServerAttributes): Generator<s
   yield* misshapen('account', attributes.account);
   yield* misshapen('region', attributes.region);
   if (iam) {
-    yield* unknownNames('iam.', iam, IAM_ATTRIBUTES);
+    yield* unknownNames('iam.', iam, IAM_ATTRIBUTES, 'attribute');
     if (!iam.restApiId) yield "'iam.restApiId' is missing; give the id of the server's REST API.";
     else yield* misshapen('iam.restApiId', iam.restApiId);
     yield* misshapen('iam.stageName', iam.stageName);
@@ -62,12 +63,6 @@ function misshapen(name: keyof typeof SHAPES, value: string | undefined): string
   const [shape, wanted] = SHAPES[name];
   if (value === undefined || Token.isUnresolved(value) || shape.test(value)) return [];
   return [`'${name}' is '${value}'; give ${wanted}.`];
-}
-
-function unknownNames(prefix: string, given: object, known: object): string[] {
-  return Object.keys(given)
-    .filter((name) => !Object.hasOwn(known, name))
-    .map((name) => `'${prefix}${name}' is no attribute; use ${Object.keys(known).join(', ')}.`);
 }
 
 /** API Gateway's own address spells these out. A wrong one would deploy, and then allow too much or fail each call. */
