@@ -28,16 +28,15 @@ import { basePathOf } from '../gateway/options.ts';
 import { CARD_PATH } from '../gateway/routes.ts';
 import { keepFormerPath, lastingName } from '../lifecycle/former-path.ts';
 import { createLogGroup } from '../lifecycle/log-group.ts';
-import { DEFAULT_REMOVAL_POLICY, DEFAULT_RETENTION } from '../lifecycle/retention.ts';
+import { DEFAULT_REMOVAL_POLICY } from '../lifecycle/retention.ts';
 import { type AgentAlarms, createAlarms } from '../monitoring/alarms.ts';
 import { createDashboard } from '../monitoring/dashboard.ts';
 import { serverMetric } from '../monitoring/server-metrics.ts';
 import { acceptRoutes, grantRoutes } from '../permissions/route-access.ts';
-import { secretId } from '../permissions/secret-access.ts';
 import type { AgentRollout } from '../rollout/options.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import { LinuxSandbox } from '../sandbox/linux-sandbox.ts';
-import { AgentStorage, longerBucketDays } from '../storage/agent-storage.ts';
+import { AgentStorage } from '../storage/agent-storage.ts';
 import { AgentWorkspace } from '../workspace/agent-workspace.ts';
 import { createAgentFunctions } from './agent-functions.ts';
 import { allowModels } from './agent-models.ts';
@@ -51,6 +50,7 @@ import { sandboxOptions } from './sandbox-options.ts';
 import type { A2AServerAttributes } from './server-attributes.ts';
 import type { IA2AServer } from './server-interface.ts';
 import type { A2AServerProps } from './server-props.ts';
+import { runtimeVariables } from './variables.ts';
 import { WakeUpQueue } from './wake-up-queue.ts';
 
 /**
@@ -356,27 +356,7 @@ export class A2AServer extends Construct implements IA2AServer, iam.IGrantable, 
   }
 
   private configureRuntime(props: A2AServerProps, sandboxVariables?: Record<string, string>): void {
-    const secrets = Object.entries(props.secrets ?? {}).map(([name, secret]) => [name, secretId(secret)]);
-    const settings = {
-      A2A_SERVER_ID: this.serverId,
-      A2A_METRICS_SERVER: this.serverId,
-      A2A_TABLE: this.storage.table.tableName,
-      A2A_SESSIONS_BUCKET: this.storage.bucket.bucketName,
-      A2A_QUEUE_URL: this.queue.queueUrl,
-      A2A_DEAD_LETTER_QUEUE: this.deadLetterQueue.queueArn,
-      A2A_RETENTION_DAYS: String((props.retention ?? DEFAULT_RETENTION).toDays()),
-      A2A_FILE_RETENTION_DAYS: longerBucketDays(this.storage.bucket, props)?.toString(),
-      A2A_WORKSPACE_FUNCTION: this.workspace?.handler.functionName,
-      ...sandboxVariables,
-      A2A_PUBLIC_URL: this.gateway.fixedUrl,
-      A2A_BASE_PATH: basePathOf(props),
-      A2A_SIGNING_KEYS: this.signingKeys.map((key) => key.keyArn).join(','),
-      A2A_SECRETS: secrets.length > 0 && JSON.stringify(Object.fromEntries(secrets)),
-      A2A_CORS: props.cors && JSON.stringify({ allowOrigins: props.cors.allowOrigins }),
-      A2A_TRACING: props.tracing && 'xray',
-      OTEL_SERVICE_NAME: props.environment?.OTEL_SERVICE_NAME ?? this.node.id,
-      POWERTOOLS_SERVICE_NAME: props.environment?.POWERTOOLS_SERVICE_NAME ?? this.node.id,
-    };
+    const settings = runtimeVariables(this, props, this.gateway.fixedUrl, sandboxVariables);
     for (const [name, value] of Object.entries(settings)) if (value) this.addEnvironment(name, value);
     this.configureAuth();
     this.node.addValidation({ validate: () => environmentSizeProblems(this.variables) });

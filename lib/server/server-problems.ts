@@ -3,7 +3,6 @@ import { isAbsolute, normalize, resolve } from 'node:path';
 import { RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
-import { MEMORY_VARIABLE, SETTINGS_VARIABLE } from '../../lambda/workspace/linux/microvm/settings.ts';
 import { modelProblems } from './agent-models.ts';
 import type { AgentAuth } from '../auth/agent-auth.ts';
 import { authProblems } from '../auth/auth-problems.ts';
@@ -14,32 +13,11 @@ import { migrationProblems } from '../lifecycle/migration.ts';
 import { retentionProblems } from '../lifecycle/retention.ts';
 import { rolloutProblems } from '../rollout/options.ts';
 import type { A2AServerProps } from './server-props.ts';
-import { OBJECT_PREFIX } from '../storage/agent-storage.ts';
 import { networkProblems, quotaProblems } from '../workspace/workspace-problems.ts';
+import { variableProblems } from './variables.ts';
 
 const SHORTEST_TIMEOUT_SECONDS = 30;
 const LONGEST_TIMEOUT_SECONDS = 900;
-
-/** Variables that the construct sets, each with the prop that decides it. */
-const OWN_VARIABLES: Record<string, string> = {
-  A2A_AUTH: "'auth'",
-  A2A_BASE_PATH: "'basePath'",
-  A2A_CONNECTIONS: 'connect()',
-  A2A_CORS: "'cors'",
-  A2A_DEAD_LETTER_QUEUE: "the server's own queue",
-  A2A_METRICS_SERVER: "'serverId'",
-  A2A_QUEUE_URL: "the server's own queue",
-  A2A_RETENTION_DAYS: "'retention'",
-  A2A_FILE_RETENTION_DAYS: "'migration.formerRetention'",
-  A2A_SECRETS: "'secrets'",
-  A2A_SERVER_ID: "'serverId'",
-  A2A_SESSIONS_BUCKET: "'bucket'",
-  A2A_SIGNING_KEYS: "'signingKeys'",
-  A2A_TABLE: "'table'",
-  A2A_WORKSPACE_FUNCTION: "'workspace'",
-  [SETTINGS_VARIABLE]: "'linuxSandbox'",
-  [MEMORY_VARIABLE]: "'linuxSandbox.memory'",
-};
 
 export function serverProblems(scope: Construct, props: A2AServerProps, auth: AgentAuth): string[] {
   return [
@@ -112,38 +90,6 @@ function* resourceProblems(
     yield "'removalPolicy' is SNAPSHOT, which none of the stores supports; use RETAIN or DESTROY.";
   if (eventBus && !eventBus.eventBusArn)
     yield "'eventBus' is no bus; give one such as EventBus.fromEventBusName(this, 'Bus', 'default').";
-}
-
-function* variableProblems({
-  environment = {},
-  secrets = {},
-  publicUrl,
-  domain,
-  tracing,
-  eventBus,
-}: A2AServerProps): Generator<string> {
-  const taken: Record<string, string | false | undefined> = {
-    ...OWN_VARIABLES,
-    A2A_PUBLIC_URL: publicUrl ? "'publicUrl'" : domain && "'domain'",
-    A2A_EVENT_BUS: eventBus && "'eventBus'",
-    A2A_TRACING: tracing && "'tracing'",
-  };
-  for (const [prop, variables] of Object.entries({ environment, secrets })) {
-    for (const name of Object.keys(variables)) {
-      if (!/^[A-Za-z]\w+$/.test(name))
-        yield `'${prop}' names '${name}'; Lambda needs a letter followed by letters, digits or '_'.`;
-      else if (Object.hasOwn(taken, name) && taken[name])
-        yield `'${prop}' sets ${name}, which comes from ${taken[name]}; remove it.`;
-      else if (/^AWS_(REGION|DEFAULT_REGION|ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)$/.test(name))
-        yield `'${prop}' sets ${name}, which Lambda reserves; remove it.`;
-    }
-  }
-  const prefix = environment.A2A_SESSIONS_PREFIX;
-  if (prefix !== undefined && !prefix.startsWith(OBJECT_PREFIX))
-    yield `'environment' sets A2A_SESSIONS_PREFIX to '${prefix}'; start it with '${OBJECT_PREFIX}', where the agent may write.`;
-  for (const name of Object.keys(secrets)) {
-    if (Object.hasOwn(environment, name)) yield `'environment' and 'secrets' both set ${name}; remove one.`;
-  }
 }
 
 function* placementProblems(props: A2AServerProps): Generator<string> {
