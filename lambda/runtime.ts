@@ -24,16 +24,16 @@ export {
   type Usage,
 } from './core/contracts/model.ts';
 export { type ContextPool, createContextPool, type PooledInstance } from './agent/pool.ts';
-export {
-  type AgentContext,
-  type ApprovalRule,
-  type DownstreamAgent,
-  type Schema,
-  type Tool,
-  tool,
-  type ToolScope,
-  type ToolSet,
+export type {
+  AgentContext,
+  ApprovalRule,
+  DownstreamAgent,
+  Schema,
+  Tool,
+  ToolScope,
+  ToolSet,
 } from './core/contracts/tool.ts';
+export { tool } from './core/tools/define-tool.ts';
 export { isSuspension } from './core/errors.ts';
 export { currentTurn } from './turn/current-turn.ts';
 export { fileSessionStore } from './stores/embedded/file-session-store.ts';

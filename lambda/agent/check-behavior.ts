@@ -1,8 +1,10 @@
 import type { Behavior } from '../core/contracts/behavior.ts';
-import { isToolSet, schemaProblem, tool } from '../core/contracts/tool.ts';
+import { isToolSet } from '../core/contracts/tool.ts';
 import { misuse } from '../core/errors.ts';
 import { refuseUnknownOptions } from '../core/known-options.ts';
 import { resolveLimits } from '../core/limits.ts';
+import { tool } from '../core/tools/define-tool.ts';
+import { schemaProblem } from '../core/tools/schemas.ts';
 import { loopToolNames } from '../executors/model-loop/loop-tool-names.ts';
 import { checkAccess, checkApprovers } from './check-access.ts';
 import { BEHAVIOR_OPTIONS, checkOptionNames, checkOptionTypes } from './option-names.ts';

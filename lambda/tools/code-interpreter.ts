@@ -1,6 +1,7 @@
-import { tool, type Tool } from '../core/contracts/tool.ts';
+import type { Tool } from '../core/contracts/tool.ts';
 import { inOrder } from '../core/in-order.ts';
 import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
+import { tool } from '../core/tools/define-tool.ts';
 import { AGENTCORE_OPTIONS } from './agentcore/client.ts';
 import { interpreterInput } from './code-interpreter/input.ts';
 import { type CodeInterpreterOptions, DEFAULT_RUN_SECONDS } from './code-interpreter/options.ts';

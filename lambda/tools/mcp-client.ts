@@ -1,6 +1,7 @@
 import * as z from 'zod';
-import { tool, type Tool, type ToolSet } from '../core/contracts/tool.ts';
+import type { Tool, ToolSet } from '../core/contracts/tool.ts';
 import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
+import { tool } from '../core/tools/define-tool.ts';
 import { needed } from './common/arguments.ts';
 import { shortened, withNotes } from './common/result-text.ts';
 import { checkServer, isStdio, type McpServerOptions, type McpStdioServerOptions } from './mcp/server.ts';

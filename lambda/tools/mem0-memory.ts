@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { tool, type Tool } from '../core/contracts/tool.ts';
+import type { Tool } from '../core/contracts/tool.ts';
 import type { Turn } from '../core/contracts/turn.ts';
 import { inOrder } from '../core/in-order.ts';
 import { type OptionNames, refuseUnknownOptions } from '../core/known-options.ts';
+import { tool } from '../core/tools/define-tool.ts';
 import { needed } from './common/arguments.ts';
 import type { MemoryStore } from './memory/store.ts';
 import { workspaceMemoryStore } from './memory/workspace-store.ts';

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
-import { type Tool, tool } from '../core/contracts/tool.ts';
+import type { Tool } from '../core/contracts/tool.ts';
+import { tool } from '../core/tools/define-tool.ts';
 import { miniInput } from './common/mini-input.ts';
 import {
   fileFields,

@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
-import { tool } from '../../lambda/core/contracts/tool.ts';
 import { StoreUnavailable } from '../../lambda/core/errors.ts';
+import { tool } from '../../lambda/core/tools/define-tool.ts';
 import { log } from '../../lambda/telemetry/log.ts';
 import { BINDINGS, METHODS, startApp, userMessage } from './harness.ts';
 

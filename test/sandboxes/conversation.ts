@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, onTestFinished, vi } from 'vitest';
 import { onAbort } from '../../lambda/core/clock.ts';
-import { validate } from '../../lambda/core/contracts/tool.ts';
+import { validate } from '../../lambda/core/tools/schemas.ts';
 import { linuxSandbox, pythonRepl, shell } from '../../lambda/tools/index.ts';
 import { workspaceClient } from '../../lambda/workspace/client.ts';
 import { chooseMachines } from '../../lambda/workspace/linux/run-call.ts';

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { specOf } from '../../lambda/core/contracts/tool.ts';
+import { specOf } from '../../lambda/core/tools/schemas.ts';
 import { linuxSandbox, pythonRepl, shell } from '../../lambda/tools/index.ts';
 import { CHUNK_BYTES } from '../../lambda/workspace/limits.ts';
 import { inSeatbelt } from '../../lambda/workspace/linux/local/seatbelt.ts';

@@ -4,7 +4,7 @@ import { afterAll, beforeEach, expect, it, vi } from 'vitest';
 import * as z from 'zod';
 import { defineAgent } from '../../lambda/agent/define-agent.ts';
 import { A2AAgent } from '../../lambda/client/index.ts';
-import { tool } from '../../lambda/core/contracts/tool.ts';
+import { tool } from '../../lambda/core/tools/define-tool.ts';
 import { createHttpApp } from '../../lambda/http/app.ts';
 import { apiKeyAuthenticator } from '../../lambda/http/auth/api-key.ts';
 import { bedrock } from '../../lambda/models/bedrock/bedrock-model.ts';

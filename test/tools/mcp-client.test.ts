@@ -1,5 +1,6 @@
 import { afterAll, beforeEach, describe, expect, it } from 'vitest';
-import { specOf, tool as checkTool } from '../../lambda/core/contracts/tool.ts';
+import { tool as checkTool } from '../../lambda/core/tools/define-tool.ts';
+import { specOf } from '../../lambda/core/tools/schemas.ts';
 import { mcpClient, mcpTools } from '../../lambda/tools/mcp-client.ts';
 import { listen } from '../rig/loopback.ts';
 import { PIXEL, startMcpServer } from './support/mcp-server.ts';

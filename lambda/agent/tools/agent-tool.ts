@@ -1,14 +1,15 @@
 import { isFile } from '../../core/answer-parts.ts';
 import type { Invokable } from '../../core/contracts/invokable.ts';
 import { remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
-import { type Tool, tool } from '../../core/contracts/tool.ts';
+import type { Tool } from '../../core/contracts/tool.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
 import { inOrder } from '../../core/in-order.ts';
 import { idOf } from '../../core/keys.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
-import { oneTextField } from '../../core/one-text-field.ts';
 import type { Stamped } from '../../core/record-format.ts';
 import { startOf } from '../../core/text.ts';
+import { tool } from '../../core/tools/define-tool.ts';
+import { oneTextField } from '../../core/tools/one-text-field.ts';
 import { type CallRecord, delegate, isQuestion, passUp } from '../../executors/delegation/delegate.ts';
 import { allProseOf, attachmentsOf, failureOf, forModel } from '../../executors/delegation/relay-result.ts';
 import { cancelDelegated } from '../cancel/pass-cancel-on.ts';

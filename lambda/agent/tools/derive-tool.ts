@@ -1,4 +1,5 @@
-import { type Tool, TOOL_OPTIONS } from '../../core/contracts/tool.ts';
+import type { Tool } from '../../core/contracts/tool.ts';
+import { TOOL_OPTIONS } from '../../core/tools/define-tool.ts';
 import { log } from '../../telemetry/log.ts';
 
 const FIELDS = Object.keys(TOOL_OPTIONS) as (keyof Tool)[];

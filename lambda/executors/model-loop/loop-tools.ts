@@ -1,8 +1,9 @@
 // The two tools that the loop itself gives a model.
 import { copyJson, type Json } from '../../core/content.ts';
 import type { ToolSpec } from '../../core/contracts/model.ts';
-import { specOf, type Tool } from '../../core/contracts/tool.ts';
-import { oneTextField } from '../../core/one-text-field.ts';
+import type { Tool } from '../../core/contracts/tool.ts';
+import { oneTextField } from '../../core/tools/one-text-field.ts';
+import { specOf } from '../../core/tools/schemas.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 import { ASK_CALLER, FINAL_ANSWER } from './loop-tool-names.ts';
 

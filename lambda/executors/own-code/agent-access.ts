@@ -1,10 +1,11 @@
 // The part of a `turn` that gives users' code the conversation, the message and the tools.
 import type { AgentAccess } from '../../core/contracts/agent-access.ts';
-import { specOf, type Tool } from '../../core/contracts/tool.ts';
+import type { Tool } from '../../core/contracts/tool.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
 import { TurnEnded } from '../../core/errors.ts';
 import { keyOf } from '../../core/keys.ts';
 import { mayBeIgnored } from '../../core/promises.ts';
+import { specOf } from '../../core/tools/schemas.ts';
 import { hasFiles } from '../../models/attachments/to-model-content.ts';
 import { repair, textBlock } from '../../models/history.ts';
 import { loadMedia } from '../../models/load-media.ts';

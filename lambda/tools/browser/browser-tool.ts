@@ -1,5 +1,6 @@
-import { tool, type Tool } from '../../core/contracts/tool.ts';
+import type { Tool } from '../../core/contracts/tool.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
+import { tool } from '../../core/tools/define-tool.ts';
 import { OUTBOUND_OPTIONS } from '../../outbound/outbound.ts';
 import { AGENTCORE_OPTIONS } from '../agentcore/client.ts';
 import { checkRange } from '../common/arguments.ts';

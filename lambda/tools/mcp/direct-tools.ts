@@ -1,6 +1,8 @@
 import { hash } from 'node:crypto';
-import { type Schema, specOf, tool, type Tool } from '../../core/contracts/tool.ts';
+import type { Schema, Tool } from '../../core/contracts/tool.ts';
 import type { Turn } from '../../core/contracts/turn.ts';
+import { tool } from '../../core/tools/define-tool.ts';
+import { specOf } from '../../core/tools/schemas.ts';
 import { log } from '../../telemetry/log.ts';
 import { shortened } from '../common/result-text.ts';
 import { callTool, listTools, release } from './calls.ts';

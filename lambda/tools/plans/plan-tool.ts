@@ -1,7 +1,8 @@
 import type { Model } from '../../core/contracts/model.ts';
-import { type Schema, type Tool, tool } from '../../core/contracts/tool.ts';
+import type { Schema, Tool } from '../../core/contracts/tool.ts';
 import { inOrder } from '../../core/in-order.ts';
 import { type OptionNames, refuseUnknownOptions } from '../../core/known-options.ts';
+import { tool } from '../../core/tools/define-tool.ts';
 import { checkRange, needed } from '../common/arguments.ts';
 import type { PlanKind } from './plan.ts';
 import { Planner } from './planner.ts';

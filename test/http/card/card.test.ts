@@ -1,7 +1,7 @@
 import { AgentCard } from '@a2a-js/sdk';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { tool } from '../../../lambda/core/contracts/tool.ts';
+import { tool } from '../../../lambda/core/tools/define-tool.ts';
 import { anyAuthenticator } from '../../../lambda/http/auth/any-of.ts';
 import { apiKeyAuthenticator } from '../../../lambda/http/auth/api-key.ts';
 import { openAuthenticator } from '../../../lambda/http/auth/open.ts';

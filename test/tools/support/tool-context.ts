@@ -3,7 +3,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
-import { type Tool, validate } from '../../../lambda/core/contracts/tool.ts';
+import type { Tool } from '../../../lambda/core/contracts/tool.ts';
+import { validate } from '../../../lambda/core/tools/schemas.ts';
 import { localWorkspaces } from '../../../lambda/workspace/local.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'a2a-tools-'));

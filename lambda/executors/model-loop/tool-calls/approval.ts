@@ -1,7 +1,8 @@
 // Whether a call may run: asks its caller, or the group that its tool names.
-import { problemWithGuards, type Tool } from '../../../core/contracts/tool.ts';
+import type { Tool } from '../../../core/contracts/tool.ts';
 import { misuse } from '../../../core/errors.ts';
 import { canonicalJson, idOf } from '../../../core/keys.ts';
+import { problemWithGuards } from '../../../core/tools/define-tool.ts';
 import {
   decisionOn,
   denialOf,

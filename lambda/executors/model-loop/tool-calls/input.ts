@@ -2,7 +2,8 @@
 // or that may run again, keeps its first value as JSON, and every later value is made to match that.
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../../../core/content.ts';
-import { type Schema, type Tool, validate } from '../../../core/contracts/tool.ts';
+import type { Schema, Tool } from '../../../core/contracts/tool.ts';
+import { validate } from '../../../core/tools/schemas.ts';
 import { keptInput } from '../../../turn/pauses.ts';
 import type { Call } from '../../../turn/session/session-data.ts';
 

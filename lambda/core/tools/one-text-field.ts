@@ -1,4 +1,4 @@
-import type { Schema } from './contracts/tool.ts';
+import type { Schema } from '../contracts/tool.ts';
 
 /** An object with one field of text. Written out, so that an agent with no schema library ships none. */
 export function oneTextField<Name extends string>(
