@@ -3,7 +3,7 @@ import { shellQuote } from '../../lambda/tools/common/shell-quote.ts';
 import { CONSOLE_PATH } from '../console/dev-console.ts';
 import type { DevSettings } from './settings.ts';
 
-export interface Listed {
+interface Listed {
   agent: Agent;
   url: string;
   localUrl: string;

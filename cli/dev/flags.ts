@@ -126,7 +126,7 @@ export function jwtOf(flags: DevFlags): JwtOptions | undefined {
   return options;
 }
 
-export interface Connections {
+interface Connections {
   /** In the form of A2A_CONNECTIONS. */
   byUrl: Record<string, object>;
   /** The name of the served agent that each connection stands for. */

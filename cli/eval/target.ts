@@ -13,7 +13,7 @@ import type { AgentUnderTest } from './run/conversation.ts';
 import { Inspector } from './run/inspector.ts';
 import { within } from './run/within.ts';
 
-export interface Reached extends AgentUnderTest {
+interface Reached extends AgentUnderTest {
   explain(error: unknown): string;
 }
 

@@ -4,7 +4,7 @@ import { ownManifest } from '../own-package.ts';
 
 type Table = Record<string, string | undefined>;
 
-export interface ProjectManifest {
+interface ProjectManifest {
   scripts?: Table;
   dependencies?: Table;
   devDependencies?: Table;

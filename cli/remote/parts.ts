@@ -6,7 +6,7 @@ import { findInexactNumber, markInexactNumbers, WOULD_CHANGE } from '../../lambd
 import { messageOf, usageError } from '../exit.ts';
 
 /** Far above what servers take inline, and well below what a JSON string can hold. */
-export const MAX_INPUT_BYTES = 64 * 1024 * 1024;
+const MAX_INPUT_BYTES = 64 * 1024 * 1024;
 
 // The registry gives `.ts` to a video format, and has no entry for much source code.
 const SOURCE_CODE = /^\.([cm]?ts|tsx|py|go|rs|rb|kt|cs|swift)$/i;

@@ -34,7 +34,7 @@ export interface RouteRequest {
 export type Ask = (request: RouteRequest) => Promise<Fields>;
 
 /** Says what a refusal means on these routes, where the usual words would not. */
-export type Explain = (error: A2AClientError, target: A2AAgentOptions) => string | undefined;
+type Explain = (error: A2AClientError, target: A2AAgentOptions) => string | undefined;
 
 const PAGE_SIZE = '100';
 

@@ -6,7 +6,7 @@ import { outputPrefix, uniqueOutputPrefix } from '../../lib/server/output-prefix
 import { awsFailure, CLIENT_SETTINGS } from '../aws.ts';
 import { CliError, usageError } from '../exit.ts';
 
-export interface DeployedAgent {
+interface DeployedAgent {
   url: string;
   /** The Bedrock models that it is expected to call. */
   models: string[];

@@ -42,10 +42,6 @@ export interface Artifact {
   extensions?: string[];
 }
 
-export function toParts(content: Content): Part[] {
-  return typeof content === 'string' ? [{ text: content }] : content;
-}
-
 export function textOf(parts: readonly { text?: string }[]): string {
   return parts.flatMap((part) => part.text ?? []).join('\n');
 }
@@ -61,13 +57,13 @@ export function withChunk<Chunk extends { parts: unknown[] }>(
 /** A part as JSON: `raw` is standard, padded base64. */
 export type EncodedPart = Omit<Part, 'raw'> & { raw?: string };
 
-export function base64(bytes: Uint8Array): string {
+function base64(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString('base64');
 }
 
 /** Parts come from users' code, and a malformed one would break every client that reads the task. */
 export function checkParts(content: Content): Part[] {
-  const parts = toParts(content);
+  const parts: Part[] = typeof content === 'string' ? [{ text: content }] : content;
   if (!Array.isArray(parts) || parts.length === 0) {
     throw new TypeError(
       'Content is a string or a list of one or more parts, such as [{ data: { total: 3 } }].',

@@ -9,15 +9,15 @@ import type { ResultState } from './task-state.ts';
  * - `handover`: the same, between two steps, so that no work was cut short.
  * - `waiting`: the turn sleeps or waits for a callback, and runs again once that is over.
  */
-export type StopKind = 'canceled' | 'timeout' | 'interrupted' | 'handover' | 'waiting';
+type StopKind = 'canceled' | 'timeout' | 'interrupted' | 'handover' | 'waiting';
 
 /** The reason of an aborted `turn.signal`. */
 export class TurnStopped extends Error {
   override readonly name = 'TurnStopped';
   readonly kind: StopKind;
 
-  constructor(kind: StopKind, message = `The turn was stopped (${kind}).`, options?: ErrorOptions) {
-    super(message, options);
+  constructor(kind: StopKind, message = `The turn was stopped (${kind}).`) {
+    super(message);
     this.kind = kind;
   }
 }

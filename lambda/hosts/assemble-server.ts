@@ -5,10 +5,10 @@ import { optionalNumber } from './environment.ts';
 import { startTriggeredTask } from './triggers/start-triggered-task.ts';
 import { readTrigger } from './triggers/trigger.ts';
 
-export type ServerSettings = Omit<AgentTasksOptions, 'leaseSeconds' | 'erasureWaitSeconds'> &
+type ServerSettings = Omit<AgentTasksOptions, 'leaseSeconds' | 'erasureWaitSeconds'> &
   Omit<HttpAppOptions, 'tasks' | 'keepAliveSeconds'>;
 
-export interface AssembledServer {
+interface AssembledServer {
   tasks: AgentTasks;
   http: HttpApp;
 }

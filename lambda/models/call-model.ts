@@ -16,7 +16,7 @@ export interface ModelCallHooks {
   readonly heldReply: ModelReply | undefined;
 }
 
-export interface ModelStep {
+interface ModelStep {
   hooks: ModelCallHooks;
   /** Asked before each attempt, since the model may refuse a tool. */
   toolSpecs(): ToolSpec[];

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { SpanContext } from '@opentelemetry/api';
 
-export interface AmbientIds {
+interface AmbientIds {
   taskId?: string;
   contextId?: string;
   /** The caller's span. With tracing off it is still logged and passed on, so the trace does not break here. */

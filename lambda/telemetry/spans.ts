@@ -13,7 +13,7 @@ import { ambientIds, withAmbientIds } from './ambient-ids.ts';
 import { errorType } from './describe-error.ts';
 import { devHooks } from './dev-hooks.ts';
 
-export interface SpanOptions {
+interface SpanOptions {
   kind?: SpanKind;
   attributes?: Attributes;
   /** A W3C `traceparent` to continue, in place of the active span. A malformed one is ignored. */

@@ -19,7 +19,7 @@ import { callback, sleep } from './steps/waits.ts';
 import { INTERNALS, internalsOf, type TurnInternals } from './turn-internals.ts';
 import type { TurnRun } from './turn-run.ts';
 
-export interface CallScope extends CallSettings {
+interface CallScope extends CallSettings {
   call: JournaledCall & Pick<Call, 'checkpoint' | 'resumed' | 'decision'>;
   /** Where several pieces of code share the turn, and each has its own answer. */
   resumed?: () => boolean;

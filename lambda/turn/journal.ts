@@ -13,7 +13,7 @@ export interface JournalRecords<Key, Progress, Result> {
 }
 
 /** `outcome-unknown`: the call was cut short, may have taken effect, and must not run again. */
-export type NextMove = 'run' | 'already-ended' | 'outcome-unknown';
+type NextMove = 'run' | 'already-ended' | 'outcome-unknown';
 
 export class Journal<Key, Progress, Result> {
   readonly #records: JournalRecords<Key, Progress, Result>;

@@ -1,7 +1,7 @@
 import { Aws } from 'aws-cdk-lib';
 import { DEFAULT_PROJECT } from './model-access.ts';
 
-export interface ToolStatement {
+interface ToolStatement {
   readonly actions: string[];
   readonly resources: string[];
 }

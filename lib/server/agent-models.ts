@@ -10,7 +10,7 @@ import { acceptWildcards } from '../compliance/accepted.ts';
 import { isModel, modelStatements } from '../permissions/model-access.ts';
 import type { A2AServerProps } from './server-props.ts';
 
-export interface AgentModels {
+interface AgentModels {
   /** The model of an agent that names none, where that is not the package's default. */
   defaultModel: string | undefined;
   /** The models that the agent is expected to call, for `doctor --stack`. */

@@ -20,7 +20,7 @@ export const isAnswer = ({ artifactId }: WireArtifact): boolean => artifactId.st
 export const isProse = (part: WirePart): boolean => part.text !== undefined && !part.filename;
 
 /** A task, or a message and the reply that it got with no task. */
-export type Exchange = WireTask | WireMessage[];
+type Exchange = WireTask | WireMessage[];
 
 /** One context, as the fold of the snapshots and events seen so far. */
 export class Conversation {

@@ -9,7 +9,7 @@ export interface Mistake {
   message: string;
 }
 
-export interface YamlText {
+interface YamlText {
   text: string;
   lines: LineCounter;
   /** Absent if the mistakes leave its structure in doubt. */

@@ -2,7 +2,7 @@ import { oneLine, type Terminal } from '../../terminal.ts';
 import type { Case } from '../cases/case.ts';
 import { runCase, type RunReport, type RunSettings } from './run-case.ts';
 
-export interface Pace {
+interface Pace {
   /** For a case that has none of its own. */
   repeat: number;
   concurrency: number;

@@ -14,7 +14,7 @@ import { within } from './within.ts';
 /** `failed`: the agent did not do what was expected. `error`: whether it did is not known. */
 export type Outcome = 'passed' | 'failed' | 'error';
 
-export interface TurnReport {
+interface TurnReport {
   place: string;
   outcome: Outcome;
   /** What was not met, and last any error. */

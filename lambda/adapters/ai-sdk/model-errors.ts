@@ -4,7 +4,7 @@ import { isTooLong } from '../shared/too-long.ts';
 import { BAD_TOOL, OTHERWISE, type Rule, RULES, TOO_LONG } from './model-error-rules.ts';
 
 /** What is known of the call that failed. */
-export interface FailedCall {
+interface FailedCall {
   /** Names the model to the operator. */
   label: string;
   /** Whether it held an image or a document. */

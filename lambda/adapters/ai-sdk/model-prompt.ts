@@ -20,7 +20,7 @@ type AssistantPart = Attached &
 type ResultPart = Call & { type: 'tool-result'; output: { type: 'text' | 'error-text'; value: string } };
 
 /** A message that both a provider's `doStream` and `streamText` take. */
-export type PromptMessage =
+type PromptMessage =
   | { role: 'user'; content: (TextPart | FilePart)[] }
   | { role: 'assistant'; content: AssistantPart[] }
   | { role: 'tool'; content: ResultPart[] };

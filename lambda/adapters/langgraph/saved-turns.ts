@@ -11,7 +11,7 @@ export interface SavedMessage {
   value: Json;
 }
 
-export interface SavedTurn {
+interface SavedTurn {
   /** The `callId` of its `execute`. */
   id: string;
   /** The hash of the first text in its message, by which it is found in the history. */

@@ -22,7 +22,7 @@ export interface ModelInput {
   tools?: string[];
 }
 
-export interface ModelCall<Reply> {
+interface ModelCall<Reply> {
   model: Pick<Model, 'id' | 'provider'>;
   /** Called only under `dev`, before `run`. Never with credentials, headers or provider options. */
   input: () => ModelInput;
@@ -32,7 +32,7 @@ export interface ModelCall<Reply> {
   run(write: (text: string) => void): Promise<{ reply: Reply; usage: Usage | undefined }>;
 }
 
-export interface ToolCall {
+interface ToolCall {
   name: string;
   /** The model's id for the call, or anything else that is the same on every run. */
   id?: string;

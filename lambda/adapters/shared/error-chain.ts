@@ -6,7 +6,7 @@ const WRAPPED = ['cause', 'error', 'lastError'];
 const WORDS = ['name', 'type', 'code', 'lc_error_code', 'message', 'responseBody'];
 
 /** What an error and its causes say. */
-export interface ErrorFacts {
+interface ErrorFacts {
   /** Their names, codes and messages, a line each. It can quote a caller or a key, so never show it. */
   words: string;
   /** The HTTP status, if one of them has a status of failure. */

@@ -4,7 +4,7 @@ import { currentTurn, type Turn } from 'a2a-cdk/runtime';
 import { currentRun } from './run.ts';
 
 /** A call has one pass through its hooks, and another for each retry. Middleware may attempt it several times in each. */
-export interface CallProgress {
+interface CallProgress {
   passes: number;
   /** In the current pass. */
   attempts: ToolResultBlock[];

@@ -3,7 +3,7 @@ import { LONGEST_CALL_SECONDS } from '../../core/limits.ts';
 import { log } from '../../telemetry/log.ts';
 import type { AgentOptions } from '../options.ts';
 
-export type ToolPolicy = AgentOptions['strictToolPolicy'];
+type ToolPolicy = AgentOptions['strictToolPolicy'];
 
 /** Tools that by their nature keep state between calls. */
 const STATEFUL_TOOLS = new Set([

@@ -5,7 +5,7 @@ import { expiring } from './expiring.ts';
 import { tokenEndpoint } from './oauth-token.ts';
 import { tokenExchange } from './token-exchange.ts';
 
-export interface Outgoing {
+interface Outgoing {
   url: URL;
   method: string;
   headers: Headers;

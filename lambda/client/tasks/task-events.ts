@@ -9,7 +9,7 @@ import { deliver, type Delivery } from './deliver.ts';
 import { type Exchange, follow } from './follow.ts';
 import { TaskView } from './task-view.ts';
 
-export interface TaskCall extends CallSettings {
+interface TaskCall extends CallSettings {
   /** A message to send, or the id of a task to follow. */
   start: Delivery | string;
   /** Without it, an abort only stops listening. */

@@ -32,7 +32,7 @@ interface ByAgent {
   agent?: string;
 }
 
-export interface InspectedModelCall extends ByAgent {
+interface InspectedModelCall extends ByAgent {
   endedAt: string;
   model: string;
   milliseconds: number;

@@ -23,7 +23,7 @@ export interface FormReturn {
   responses: Record<string, unknown> | undefined;
 }
 
-export interface Returned {
+interface Returned {
   view: TaskView;
   /** How many forms this call has shown. */
   forms: number;

@@ -117,7 +117,7 @@ export function latestTasksResult(latest: WireTask[]): CallToolResult {
   return errorResult(lines.length > 0 ? [`${problem} Your latest tasks are:`, ...lines].join('\n') : problem);
 }
 
-export interface Shown {
+interface Shown {
   /** The first turn that the model has not seen. */
   fromTurn: number;
   approvers: Approvers;

@@ -15,7 +15,7 @@ const bookmark = z.object({
   answerBy: z.number(),
 });
 
-export type Bookmark = z.output<typeof bookmark>;
+type Bookmark = z.output<typeof bookmark>;
 
 /** The event that opens a call's stream, or nothing. */
 export function primingEvent({ headers }: Request, mark: Bookmark): string {

@@ -11,7 +11,7 @@ const ENTRA_ISSUER = /^https:\/\/(login\.microsoftonline\.(com|us)|[\w-]+\.ciaml
 /** One of a header's challenges, with its parameters. */
 const BEARER_CHALLENGE = /(?:^|, )Bearer\b((?:,? \w+="[^"]*")*)/g;
 
-export interface SignIn {
+interface SignIn {
   routes: Route<PublicHandler>[];
   /** Adds the metadata's address to a refusal of a credential. */
   pointTo(refusal: Reply, baseUrl: string): Reply;

@@ -26,7 +26,7 @@ const EXTENSIONS_HEADER = 'A2A-Extensions';
 const PARALLEL_READS = 10;
 
 /** A task, or the agent's direct reply. */
-export type Taken = { view: TaskView } | { message: WireMessage };
+type Taken = { view: TaskView } | { message: WireMessage };
 
 export interface NewMessage extends Said {
   messageId: string;

@@ -2,7 +2,7 @@ import { isObject } from '../../core/json-shape.ts';
 import { refuseUnknownOptions } from '../../core/known-options.ts';
 
 /** What an option must be, and the test for that. */
-export type OptionRule = [expected: string, holds: (value: unknown) => boolean];
+type OptionRule = [expected: string, holds: (value: unknown) => boolean];
 
 export const BOOLEAN: OptionRule = ['true or false', (value) => typeof value === 'boolean'];
 

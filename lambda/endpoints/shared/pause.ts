@@ -12,7 +12,7 @@ const CONFIRMS = 'a2a-cdk/confirms';
 
 export const NO_ANSWER: WirePart = { text: 'The user chose not to answer.' };
 
-export interface AskedApproval {
+interface AskedApproval {
   id: string;
   tool: string;
   input: Json;
@@ -20,7 +20,7 @@ export interface AskedApproval {
   text: string;
 }
 
-export interface Question {
+interface Question {
   text: string;
   /** The question's files and data. */
   attached: WirePart[];
@@ -43,7 +43,7 @@ export interface Said {
 }
 
 /** Undefined where nobody has decided. */
-export type Decisions = (boolean | undefined)[];
+type Decisions = (boolean | undefined)[];
 
 export const textIn = (parts: WirePart[] = []): string => proseOf(parts.map(decodePart));
 

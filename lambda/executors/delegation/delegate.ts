@@ -32,7 +32,7 @@ export interface CallRecord {
 
 export const CALL_FORMAT = recordFormat<CallRecord>('call to another agent', { readers: { 1: asStored } });
 
-export interface Delegation {
+interface Delegation {
   agent: Invokable;
   input: Content;
   turn: Turn;

@@ -10,7 +10,7 @@ import type { GraphNode } from './call-node.ts';
 import { NODE_FORMAT, nodeJournal, type NodeJournal, type NodeRecord, resultIn } from './node-record.ts';
 import { type Edge, scheduleNodes } from './schedule-nodes.ts';
 
-export interface Graph {
+interface Graph {
   nodes: GraphNode[];
   edges: Edge[];
   concurrency: number;

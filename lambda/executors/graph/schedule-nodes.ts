@@ -17,7 +17,7 @@ export interface Edge extends Link {
   condition?: EdgeCondition;
 }
 
-export interface GraphRun extends Omit<NodeRun, 'halted'> {
+interface GraphRun extends Omit<NodeRun, 'halted'> {
   /** With `edges`, these have passed `checkTopology`. */
   nodes: GraphNode[];
   edges: Edge[];

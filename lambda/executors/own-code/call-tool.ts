@@ -30,7 +30,7 @@ const MAX_DEPTH = 8;
 /** How many calls of this kind are around each running one. */
 const depths = new WeakMap<object, number>();
 
-export interface ToolCallRequest extends CallToolOptions {
+interface ToolCallRequest extends CallToolOptions {
   name: string;
   input: unknown;
   find(): Promise<Tool | undefined>;

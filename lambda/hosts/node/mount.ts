@@ -8,7 +8,7 @@ export interface Mount {
   relative(url: URL): URL | undefined;
 }
 
-export type MountOptions = Pick<A2AAppOptions, 'publicUrl' | 'mountPath' | 'serveAtRoot' | 'scheme'>;
+type MountOptions = Pick<A2AAppOptions, 'publicUrl' | 'mountPath' | 'serveAtRoot' | 'scheme'>;
 
 export function mountOf({ publicUrl, mountPath, serveAtRoot, scheme }: MountOptions): Mount {
   const published = publicUrl === undefined ? undefined : parsePublicUrl(publicUrl);

@@ -17,7 +17,7 @@ const MAX_AGE_SECONDS = 300;
 
 export type PublicHandler = (request: Request, baseUrl: string) => Promise<Reply>;
 
-export interface Discovery {
+interface Discovery {
   /** The card and the key set, which need no credential. */
   routes: Route<PublicHandler>[];
   extendedCard(caller: Caller, baseUrl: string): Promise<Card>;

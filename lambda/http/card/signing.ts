@@ -22,7 +22,7 @@ export interface CardSigner {
   keys(): Promise<SigningKey[]>;
 }
 
-export interface CardSigning {
+interface CardSigning {
   keySet(): Promise<{ keys: SigningKey['jwk'][] }>;
   sign(card: Card, baseUrl: string): Promise<Card>;
 }

@@ -1,7 +1,7 @@
 import type { MediaBlock } from '../../core/contracts/model.ts';
 
 /** What Bedrock takes. The image limit is 5 MiB once in base64. */
-export const MAX_BYTES = { image: 3_750_000, document: 4_500_000 } as const;
+const MAX_BYTES = { image: 3_750_000, document: 4_500_000 } as const;
 export const MAX_IMAGE_SIDE = 8000;
 
 const MAX_DOCUMENTS = 5;

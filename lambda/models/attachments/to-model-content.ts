@@ -10,7 +10,7 @@ import { AttachmentFolder } from './attachment-folder.ts';
 import type { Identified } from './identify.ts';
 import { MediaAllowance } from './media-limits.ts';
 
-export interface AttachmentOptions {
+interface AttachmentOptions {
   /** Takes the files that the model cannot. */
   workspace?: Workspace;
   /** Saves every file there, for the agent's tools. */

@@ -4,7 +4,7 @@ import { DataFolderError, explain } from './database/errors.ts';
 import { holdsLevelDb, writeFormatMarker } from './database/format-marker.ts';
 import { readSetting, writeSetting } from './database/settings.ts';
 
-export interface OpenDatabase {
+interface OpenDatabase {
   database: Database;
   /** Signs download URLs. */
   secret: string;

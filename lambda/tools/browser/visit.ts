@@ -11,7 +11,7 @@ import { endLocalSessions, localHost } from './local-host.ts';
 import { loadBrowser, saveBrowser, type SavedBrowser, withStorageOf } from './saved-browser.ts';
 import { Tabs } from './tabs.ts';
 
-export interface Visit {
+interface Visit {
   /** The address that the action opens. It is checked before a browser is started. */
   url?: string;
   /** `reloaded` says that the session had ended, so the page has lost what was typed or clicked. */

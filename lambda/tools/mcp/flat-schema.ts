@@ -7,7 +7,7 @@ import { requiredOf } from './valid-schema.ts';
 /** Branches can share a definition, so the work is not bounded by the schema's length. */
 const MAX_REQUIRED_NAMES = 200_000;
 
-export interface Fields {
+interface Fields {
   /** A field has several schemas if the branches differ over it. */
   schemas: Map<string, unknown[]>;
   required: string[];

@@ -5,7 +5,7 @@ import { fieldsOf, resolve } from './flat-schema.ts';
 import type { JsonObject } from './json.ts';
 import { asSchema, described, type Relink, validSchema, validType } from './valid-schema.ts';
 
-export interface ModelSchema {
+interface ModelSchema {
   schema: JsonObject;
   /** Gives the model's arguments the names that the server knows. */
   toServer(args: JsonObject): JsonObject;

@@ -19,7 +19,7 @@ interface Marker {
   resultExpiresAt: number;
 }
 
-export type SavedResult = Pick<HeldResult, 'result'>;
+type SavedResult = Pick<HeldResult, 'result'>;
 
 /** What an earlier call has made of a key. A result is given only to the same caller with the same input. */
 export type EarlierCall =

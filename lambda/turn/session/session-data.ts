@@ -210,7 +210,7 @@ export interface KeptCalls {
   expiresAt: number;
 }
 
-export interface KeptHooks extends HookState, Omit<KeptCalls, 'calls'> {}
+interface KeptHooks extends HookState, Omit<KeptCalls, 'calls'> {}
 
 export interface SessionData {
   messages: SavedMessage[];

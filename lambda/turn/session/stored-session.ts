@@ -2,7 +2,7 @@
 // know, and acts on none of them.
 import type { Call, KeptCalls, SessionData } from './session-data.ts';
 
-export interface StoredSession extends SessionData {
+interface StoredSession extends SessionData {
   /** Paused calls whose tool has run. 0.1.0 would run them again from `paused`; here it leaves them alone. */
   heldCalls?: KeptCalls[];
 }

@@ -8,7 +8,7 @@ import type { Lock } from './lock.ts';
 
 const BATCH_SIZE = 32;
 
-export interface StagedFile {
+interface StagedFile {
   staged: string;
   length: number;
 }

@@ -10,7 +10,7 @@ import { type Tally, updateTally } from './tally.ts';
 type Sizes = Map<string, number>;
 type Times = Pick<Tally, 'uploadsTime' | 'commitsTime'>;
 
-export interface Change {
+interface Change {
   written: Sizes;
   removed: string[];
   /** Holds the bytes of this very change, which must not count twice. */

@@ -14,7 +14,7 @@ export const PREVIEW_CHARACTERS = 20_000;
 /** Each read signs a stored file's URL afresh. Taking the new one this often keeps it from expiring. */
 const URL_KEPT_MS = 600_000;
 
-export interface PartsOptions {
+interface PartsOptions {
   /** The address on the card. */
   agentUrl: string;
   /** Whether text is Markdown unless its media type says so. */

@@ -3,7 +3,7 @@ import { type Block, h, setText, show } from '../dom.ts';
 import { formatDuration, formatTime } from '../format.ts';
 import { spanRow } from './span-row.ts';
 
-export type LoadDetails = (spanId: string) => Promise<SpanDetails>;
+type LoadDetails = (spanId: string) => Promise<SpanDetails>;
 
 const startOf = ({ spans }: Trace): number => Math.min(...spans.map((span) => span.startMs));
 

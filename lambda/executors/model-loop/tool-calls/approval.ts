@@ -24,7 +24,7 @@ export interface Ready {
 }
 
 /** `asked`: the call is now paused, or waits. */
-export type Clearance = 'may-run' | 'asked' | { denial: string };
+type Clearance = 'may-run' | 'asked' | { denial: string };
 
 async function needsApproval(run: TurnRun, { call, tool, input }: Ready): Promise<boolean> {
   const { needsApproval: rule = tool.approvedBy !== undefined } = tool;

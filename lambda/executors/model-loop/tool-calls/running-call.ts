@@ -35,7 +35,7 @@ import { endTask, pause, settleThrown, startWaiting, throwIfRunStops } from './s
 type Ended = { result: unknown } | { error: unknown };
 
 /** Of a call that `turn.callTool` makes. */
-export interface InnerCall {
+interface InnerCall {
   /** That of the calling code, which may have a time limit of its own. */
   signal: AbortSignal;
   details(): Json | undefined;

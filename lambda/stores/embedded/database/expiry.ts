@@ -6,7 +6,7 @@ const BATCH_ROWS = 200;
 /** Rewriting the file holds up the process, and needs room for two more copies. */
 const MAX_REWRITTEN_BYTES = 64 * 1024 * 1024;
 
-export interface Expiry {
+interface Expiry {
   now: number;
   /** Nobody handles the wake-ups of an agent that was renamed. They go once their tasks have expired. */
   strayWakeUps: { sentBefore: number; ownServerId: string };
