@@ -1,4 +1,5 @@
 import type { ProviderMetadata } from 'ai';
+import { refuseUnknownOptions } from '../shared/options.ts';
 import { setupError } from '../shared/warn.ts';
 
 /** The settings of each call, under the AI SDK's names. One that is left out has the provider's default. */
@@ -48,11 +49,7 @@ const REASONING = ['provider-default', 'none', 'minimal', 'low', 'medium', 'high
 
 /** Nothing checks types before a bundle runs, and a provider ignores a setting that it does not know. */
 export function checkOptions(options: AiSdkModelOptions): void {
-  const unknown = Object.keys(options).find((name) => !Object.hasOwn(OPTION_NAMES, name));
-  if (unknown !== undefined)
-    throw setupError(
-      `aiSdkModel has no option ${unknown}. It takes ${Object.keys(OPTION_NAMES).join(', ')}.`,
-    );
+  refuseUnknownOptions('aiSdkModel', options, Object.keys(OPTION_NAMES));
   const { maxOutputTokens = 1, reasoning = 'none' } = options;
   if (!Number.isInteger(maxOutputTokens) || maxOutputTokens < 1)
     throw setupError("aiSdkModel's maxOutputTokens must be a whole number above zero.");
