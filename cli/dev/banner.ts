@@ -66,7 +66,7 @@ function curlLine({ agent: { options }, localUrl: url }: Listed, { apiKeys, jwt 
     ...headers.flatMap((header) => ['-H', shellQuote(header)]),
     ...(jwt && !key ? ['-H', '"authorization: Bearer $A2A_TOKEN"'] : []),
     '-d',
-    // A repeated message meets its own task, so a fixed id would hide the effect of an edit.
+    // The same message again returns the same task, so a fixed id would hide the effect of an edit.
     shellQuote(body).replace('try-', () => `try-'$(date +%s)'`),
   ].join(' ');
 }

@@ -5,7 +5,8 @@ import { AgentLoader } from './agent-loader.ts';
 import type { AgentFlags } from './agent-options.ts';
 import { DevServer } from './dev-server.ts';
 import { environmentWith } from './environment.ts';
-import { bundlingOf, connectionsOf, findEntries, standInOf } from './flags.ts';
+import { findEntries } from './find-entries.ts';
+import { bundlingOf, connectionsOf, standInOf } from './flags.ts';
 import type { DevSettings } from './settings.ts';
 
 /** The user's entries, and the server that runs them. */
