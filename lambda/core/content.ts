@@ -1,3 +1,4 @@
+import { misuse } from './errors.ts';
 import { MAX_ARTIFACT_FIELDS_BYTES } from './limits.ts';
 
 /** A value that JSON can hold. */
@@ -87,7 +88,7 @@ export function checkArtifactFields({ parts, ...fields }: Partial<Artifact> & { 
   const partFields = parts.map(({ text: _t, raw: _r, data: _d, ...rest }) => rest);
   if (Buffer.byteLength(JSON.stringify([fields, partFields])) <= MAX_ARTIFACT_FIELDS_BYTES) return;
   const fix = `An artifact's names, URLs and metadata hold at most ${MAX_ARTIFACT_FIELDS_BYTES} bytes.`;
-  throw Object.assign(new RangeError(fix), { fix });
+  throw misuse(new RangeError(fix));
 }
 
 export function encodePart({ raw, ...rest }: Part): EncodedPart {

@@ -2,15 +2,14 @@
 import * as z from 'zod/mini';
 import { toDotPath } from 'zod/v4/core';
 import type { Json, Metadata } from '../../core/content.ts';
+import { isObject as isAnyObject } from '../../core/json-shape.ts';
 import { Refusal } from '../../tasks/refusal.ts';
 import { findInexactNumber, InexactNumber, WOULD_CHANGE } from '../../core/json-numbers.ts';
 
 type Schema<Output> = z.ZodMiniType<Output>;
 
 export function isObject(value: unknown): value is Record<string, unknown> {
-  return (
-    typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof InexactNumber)
-  );
+  return isAnyObject(value) && !(value instanceof InexactNumber);
 }
 
 export function parseParams<Output>(schema: Schema<Output>, params: unknown): Output {
