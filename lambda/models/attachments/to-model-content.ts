@@ -69,7 +69,7 @@ export function hasFiles(parts: Part[]): boolean {
 function previewOf(text: string): string {
   const start = startOf(text, PREVIEW_LENGTH);
   const end = text.length > start.length ? Math.max(start.lastIndexOf('\n'), start.lastIndexOf('\r')) : -1;
-  return (end > PREVIEW_LENGTH / 2 ? start.slice(0, end) : start).toWellFormed();
+  return end > PREVIEW_LENGTH / 2 ? start.slice(0, end) : start;
 }
 
 async function place(
