@@ -1,9 +1,8 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
 import type { Loader } from 'esbuild';
-import { isObject, parseJson } from '../../lambda/client/loose-json.ts';
+import { parseJson } from '../../lambda/client/loose-json.ts';
 import type { Metadata } from '../../lambda/core/content.ts';
 import type { Model } from '../../lambda/core/contracts/model.ts';
+import { isObject } from '../../lambda/core/json-shape.ts';
 import { CALLER_NAME, CALLER_NAME_RULE } from '../../lambda/http/auth/caller-id.ts';
 import { type JwtOptions, jwtProblems } from '../../lambda/http/auth/jwt-options.ts';
 import type { AgentBundlingOptions } from '../../lib/bundling/inputs/options.ts';
@@ -36,35 +35,6 @@ const JWT_FLAGS: Record<string, string> = {
   scopes: '--jwt-scope',
   jwksUrl: '--jwks-url',
 };
-
-const AGENT_FILE = /(?<!\.(d|test|spec))\.[cm]?[jt]s$/;
-
-/** The given file; else `agent.ts`; else the one file in `agents/`. */
-function findEntry(given: string | undefined): string {
-  if (given) {
-    if (statSync(given, { throwIfNoEntry: false })?.isFile()) return resolve(given);
-    throw usageError(`There is no file at ${resolve(given)}. Give the file that exports your agent.`);
-  }
-  const found = ['agent.ts', 'agent.js', 'agent.mjs'].filter((name) => existsSync(name)).slice(0, 1);
-  if (found.length === 0 && statSync('agents', { throwIfNoEntry: false })?.isDirectory()) {
-    found.push(
-      ...readdirSync('agents').flatMap((name) => (AGENT_FILE.test(name) ? join('agents', name) : [])),
-    );
-  }
-  if (found[0] && found.length === 1) return resolve(found[0]);
-  throw usageError(
-    found.length > 0
-      ? `Say which agent to serve: ${found.join(', ')}.`
-      : 'Found no agent.ts and no file in agents/. Give the file that exports your agent, or run "a2a-cdk init".',
-  );
-}
-
-export function findEntries(given: string[]): string[] {
-  const entries = given.length > 0 ? given.map(findEntry) : [findEntry(undefined)];
-  const repeated = given.find((_, index) => entries.indexOf(entries[index]!) < index);
-  if (repeated) throw usageError(`${repeated} is given twice.`);
-  return entries;
-}
 
 /** Splits at the first `=`, since keys and URLs may hold more. Errors never repeat the value, which may be secret. */
 function pairsOf(flag: string, valueName: string, texts: string[] = []): [string, string][] {
@@ -125,7 +95,7 @@ export function jwtOf(flags: DevFlags): JwtOptions | undefined {
   return options;
 }
 
-export interface Connections {
+interface Connections {
   /** In the form of A2A_CONNECTIONS. */
   byUrl: Record<string, object>;
   /** The name of the served agent that each connection stands for. */

@@ -3,21 +3,15 @@
 import { offersOf } from '../../lambda/client/card/card-interfaces.ts';
 import { fetchCard } from '../../lambda/client/card/find-card.ts';
 import { A2AClientError } from '../../lambda/client/errors.ts';
-import {
-  type Fields,
-  fieldsOf,
-  isObject,
-  listOf,
-  parseJson,
-  textOf,
-} from '../../lambda/client/loose-json.ts';
+import { type Fields, fieldsOf, listOf, parseJson, textOf } from '../../lambda/client/loose-json.ts';
 import type { A2AAgentOptions } from '../../lambda/client/options.ts';
 import { Peer } from '../../lambda/client/peer.ts';
 import { addressesOf } from '../../lambda/client/transport/card-address.ts';
 import { guardedFetch, type Route } from '../../lambda/client/transport/guarded-fetch.ts';
 import { unlessAborted, withRetries } from '../../lambda/client/transport/retry.ts';
 import { routeOf } from '../../lambda/client/transport/route.ts';
-import { CliError } from '../exit.ts';
+import { isObject } from '../../lambda/core/json-shape.ts';
+import { asSentence, CliError } from '../exit.ts';
 import { visible } from '../visible.ts';
 
 /** What is undefined or empty is left out. */
@@ -40,7 +34,7 @@ export interface RouteRequest {
 export type Ask = (request: RouteRequest) => Promise<Fields>;
 
 /** Says what a refusal means on these routes, where the usual words would not. */
-export type Explain = (error: A2AClientError, target: A2AAgentOptions) => string | undefined;
+type Explain = (error: A2AClientError, target: A2AAgentOptions) => string | undefined;
 
 const PAGE_SIZE = '100';
 
@@ -115,7 +109,7 @@ export function needsCredentialOf(
   { auth }: A2AAgentOptions,
 ): string {
   const local = auth ? '' : ' Under "a2a-cdk dev", give each caller a key with --api-key NAME=KEY.';
-  return `${message.replace(/\.?$/, '.')} Use the credential of ${whom}.${local}`;
+  return `${asSentence(message)} Use the credential of ${whom}.${local}`;
 }
 
 /** A space is never written as a plus, on which signers and gateways differ. */

@@ -1,3 +1,4 @@
+import { misuse } from './errors.ts';
 import { MAX_ARTIFACT_FIELDS_BYTES } from './limits.ts';
 
 /** A value that JSON can hold. */
@@ -42,10 +43,6 @@ export interface Artifact {
   extensions?: string[];
 }
 
-export function toParts(content: Content): Part[] {
-  return typeof content === 'string' ? [{ text: content }] : content;
-}
-
 export function textOf(parts: readonly { text?: string }[]): string {
   return parts.flatMap((part) => part.text ?? []).join('\n');
 }
@@ -61,13 +58,13 @@ export function withChunk<Chunk extends { parts: unknown[] }>(
 /** A part as JSON: `raw` is standard, padded base64. */
 export type EncodedPart = Omit<Part, 'raw'> & { raw?: string };
 
-export function base64(bytes: Uint8Array): string {
+function base64(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString('base64');
 }
 
 /** Parts come from users' code, and a malformed one would break every client that reads the task. */
 export function checkParts(content: Content): Part[] {
-  const parts = toParts(content);
+  const parts: Part[] = typeof content === 'string' ? [{ text: content }] : content;
   if (!Array.isArray(parts) || parts.length === 0) {
     throw new TypeError(
       'Content is a string or a list of one or more parts, such as [{ data: { total: 3 } }].',
@@ -91,7 +88,7 @@ export function checkArtifactFields({ parts, ...fields }: Partial<Artifact> & { 
   const partFields = parts.map(({ text: _t, raw: _r, data: _d, ...rest }) => rest);
   if (Buffer.byteLength(JSON.stringify([fields, partFields])) <= MAX_ARTIFACT_FIELDS_BYTES) return;
   const fix = `An artifact's names, URLs and metadata hold at most ${MAX_ARTIFACT_FIELDS_BYTES} bytes.`;
-  throw Object.assign(new RangeError(fix), { fix });
+  throw misuse(new RangeError(fix));
 }
 
 export function encodePart({ raw, ...rest }: Part): EncodedPart {

@@ -1,4 +1,5 @@
 import { listsAwaitedApprovals } from '../../../lambda/core/access/awaited-approvals.ts';
+import { plainState } from '../../../lambda/core/task-state.ts';
 import type {
   StreamResponse,
   WireArtifact,
@@ -7,8 +8,7 @@ import type {
   WireTask,
 } from '../../../lambda/core/wire.ts';
 
-export const stateOf = ({ status }: WireTask): string =>
-  status.state.replace('TASK_STATE_', '').replace('_', ' ').toLowerCase();
+export const stateOf = ({ status }: WireTask): string => plainState(status.state).replace('-', ' ');
 export const isRunning = (task: WireTask): boolean => /submitted|working/.test(stateOf(task));
 export const isPaused = (task: WireTask): boolean => stateOf(task).endsWith('required');
 /** Such a task takes no message, and goes on by itself. */
@@ -20,7 +20,7 @@ export const isAnswer = ({ artifactId }: WireArtifact): boolean => artifactId.st
 export const isProse = (part: WirePart): boolean => part.text !== undefined && !part.filename;
 
 /** A task, or a message and the reply that it got with no task. */
-export type Exchange = WireTask | WireMessage[];
+type Exchange = WireTask | WireMessage[];
 
 /** One context, as the fold of the snapshots and events seen so far. */
 export class Conversation {

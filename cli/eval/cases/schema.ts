@@ -1,7 +1,9 @@
 // The format of a cases file. docs/reference/eval.md describes it, and the console writes it.
 import * as z from 'zod';
-import { type Fields, isObject } from '../../../lambda/client/loose-json.ts';
+import type { Fields } from '../../../lambda/client/loose-json.ts';
 import { decodePart, type Part } from '../../../lambda/core/content.ts';
+import { isObject } from '../../../lambda/core/json-shape.ts';
+import { startOf } from '../../../lambda/core/text.ts';
 import { messageOf } from '../../exit.ts';
 import { visibleJson } from '../../visible.ts';
 import { type Case, type CaseTurn, type Check, MAX_REPEAT, MAX_TIMEOUT_SECONDS } from './case.ts';
@@ -24,7 +26,7 @@ const takes = (what: string) => ({
     if (input === undefined) return `is missing. Give it ${what}.`;
     if (input === null) return `has no value. Give it ${what}.`;
     return typeof input === 'string'
-      ? `takes ${what}, and not the text ${visibleJson(input.slice(0, 40))}.`
+      ? `takes ${what}, and not the text ${visibleJson(startOf(input, 40))}.`
       : `takes ${what}.`;
   },
 });

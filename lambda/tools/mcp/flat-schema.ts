@@ -1,12 +1,13 @@
 // Bedrock takes only a plain object at the top of a tool's schema: no union, intersection or reference.
 import { unescape } from 'node:querystring';
-import { isObject, type JsonObject } from './json.ts';
+import { isObject } from '../../core/json-shape.ts';
+import type { JsonObject } from './json.ts';
 import { requiredOf } from './valid-schema.ts';
 
 /** Branches can share a definition, so the work is not bounded by the schema's length. */
 const MAX_REQUIRED_NAMES = 200_000;
 
-export interface Fields {
+interface Fields {
   /** A field has several schemas if the branches differ over it. */
   schemas: Map<string, unknown[]>;
   required: string[];
