@@ -50,7 +50,7 @@ export async function bundleHandlers(
     built = await buildWithout(unused, agent, settings);
   const outputs = [...built.outputs.values()];
   const files = built.outputFiles
-    .map(({ path, contents }) => [pathFrom(codeRoot(), path), contents] as const)
+    .map((file) => [pathFrom(codeRoot(), file.path), withoutIdleBanner(file)] as const)
     .filter(([name]) => built.outputs.has(name.replace(/\.map$/, '')));
   return {
     files: new Map(files),
@@ -59,6 +59,12 @@ export async function bundleHandlers(
       .flatMap(([path, { bytesInOutput }]) => (bytesInOutput > 0 ? resolve(codeRoot(), path) : [])),
     usesBrowser: outputs.some(({ imports }) => imports.some(({ path }) => path === BROWSER_PACKAGE)),
   };
+}
+
+/** Few chunks call `require`. The banner's line stays, for the source map's sake. */
+function withoutIdleBanner({ text, contents }: OutputFile): Uint8Array {
+  const code = text.slice(BANNER.length);
+  return text.startsWith(BANNER) && !/\brequire\b/.test(code) ? Buffer.from(code) : contents;
 }
 
 function handlersModule({ jwt, signedCard, eventBus }: StackFeatures): string {

@@ -11,6 +11,7 @@ import { optionalJson, optionalNumber, required } from '../environment.ts';
 import { apiHandler } from './api.ts';
 import { configuredAuthenticator } from './auth/configured-authenticator.ts';
 import type { eventBridgeSender } from './event-bridge.ts';
+import { prepareFirstRequest } from './prepare-first-request.ts';
 import { type WorkerHandler, workerHandler } from './worker.ts';
 
 export interface Handlers {
@@ -45,6 +46,10 @@ export async function createHandlers(
     queueUrl,
     deadLetterQueueArn: process.env.A2A_DEAD_LETTER_QUEUE,
   });
+  const auth = configuredAuthenticator(
+    JSON.parse(required('A2A_AUTH')) as AuthConfig[],
+    features.jwtAuthenticator,
+  );
   const { tasks, http } = await assembleServer({
     agent,
     backend: {
@@ -54,15 +59,14 @@ export async function createHandlers(
     serverId,
     retentionDays: optionalNumber('A2A_RETENTION_DAYS'),
     fileRetentionDays: optionalNumber('A2A_FILE_RETENTION_DAYS'),
-    authenticator: configuredAuthenticator(
-      JSON.parse(required('A2A_AUTH')) as AuthConfig[],
-      features.jwtAuthenticator,
-    ),
+    authenticator: auth.authenticator,
     publicUrl: A2A_PUBLIC_URL,
     signer: features.kmsSigner?.(required('A2A_SIGNING_KEYS').split(',')),
     cors: optionalJson('A2A_CORS'),
     eventBus: features.eventBridgeSender?.(required('A2A_EVENT_BUS'), serverId),
   });
+  // Most wake-ups need no model, and none needs a key.
+  if (process.env._HANDLER === 'index.api') await prepareFirstRequest(agent.options, auth);
 
   // A turn outlives its response when the client leaves, and Lambda freezes whatever is not awaited.
   const lifecycle = { before: refreshSecrets, settle: () => tasks.idle().finally(flushTelemetry) };

@@ -17,12 +17,25 @@ const RECHECK_MS = 5_000;
 const STALE_MS = 15 * 60_000;
 
 type KeyRing = { caller: string; digest: Buffer }[];
+type RingSource = (maxAgeMs: number) => Promise<KeyRing>;
 
 const digestOf = (key: string): Buffer => createHash('sha256').update(key.trim()).digest();
 
 /** Reads the key from `x-api-key`. A loader is called again every minute, so keys can change while it runs. */
 export function apiKeyAuthenticator(keys: ApiKeys | (() => Promise<ApiKeys>)): Authenticator {
-  const ringNoOlderThan = typeof keys === 'function' ? reloading(keys) : fixed(keys);
+  return authenticatorOver(typeof keys === 'function' ? reloading(keys).ringNoOlderThan : fixed(keys));
+}
+
+/** The same, for a host that can read the keys before its first request. `preload` never rejects. */
+export function preloadableApiKeys(load: () => Promise<ApiKeys>): {
+  authenticator: Authenticator;
+  preload(): Promise<unknown>;
+} {
+  const { ringNoOlderThan, reload } = reloading(load);
+  return { authenticator: authenticatorOver(ringNoOlderThan), preload: () => reload().catch(() => {}) };
+}
+
+function authenticatorOver(ringNoOlderThan: RingSource): Authenticator {
   return {
     ...declareSchemes({ apiKey: { apiKeySecurityScheme: { location: 'header', name: HEADER } } }),
     async authenticate(request) {
@@ -57,20 +70,25 @@ function toRing(keys: ApiKeys): KeyRing {
   });
 }
 
-function fixed(keys: ApiKeys): () => Promise<KeyRing> {
+function fixed(keys: ApiKeys): RingSource {
   const ring = toRing(keys);
   return async () => ring;
 }
 
-function reloading(load: () => Promise<ApiKeys>): (maxAgeMs: number) => Promise<KeyRing> {
+function reloading(load: () => Promise<ApiKeys>): {
+  ringNoOlderThan: RingSource;
+  reload: () => Promise<KeyRing>;
+} {
   let ring: KeyRing = [];
   let loadedAt = -Infinity;
   let attempt: { at: number; result: Promise<KeyRing> } | undefined;
 
   async function reload(): Promise<KeyRing> {
+    // Lambda may freeze the process, for any time, before the reply is read.
+    const askedAt = Date.now();
     try {
-      ring = await fromStore('read the API keys', async () => toRing(await load()));
-      loadedAt = Date.now();
+      const read = await fromStore('read the API keys', async () => toRing(await load()));
+      if (askedAt >= loadedAt) [ring, loadedAt] = [read, askedAt];
     } catch (error) {
       log.error('Could not read the API keys.', { error });
       if (Date.now() - loadedAt > STALE_MS) throw error;
@@ -78,10 +96,11 @@ function reloading(load: () => Promise<ApiKeys>): (maxAgeMs: number) => Promise<
     return ring;
   }
 
-  return async (maxAgeMs) => {
+  const ringNoOlderThan: RingSource = async (maxAgeMs) => {
     const now = Date.now();
     if (now - loadedAt < maxAgeMs) return ring;
     if (!attempt || now - attempt.at >= RECHECK_MS) attempt = { at: now, result: reload() };
     return attempt.result;
   };
+  return { ringNoOlderThan, reload };
 }

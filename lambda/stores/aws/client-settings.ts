@@ -5,6 +5,7 @@ export type AwsAccess = Pick<AwsStores, 'endpoint' | 'region' | 'credentials'>;
 
 interface ClientSettings extends AwsAccess {
   maxAttempts: number;
+  /** Builds each command's middleware once, and not for every call. */
   cacheMiddleware: boolean;
   requestHandler: { connectionTimeout: number; socketTimeout: number };
 }

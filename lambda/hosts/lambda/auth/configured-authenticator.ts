@@ -1,7 +1,7 @@
 import { anyAuthenticator } from '../../../http/auth/any-of.ts';
-import { apiKeyAuthenticator } from '../../../http/auth/api-key.ts';
+import { preloadableApiKeys } from '../../../http/auth/api-key.ts';
 import type { Authenticator } from '../../../http/auth/authenticator.ts';
-import type { AuthConfig } from '../../../http/auth/config.ts';
+import type { ApiKeyConfig, AuthConfig } from '../../../http/auth/config.ts';
 import {
   authorizerAuthenticator,
   iamAuthenticator,
@@ -11,14 +11,29 @@ import type { jwtAuthenticator } from '../../../http/auth/jwt.ts';
 import { openAuthenticator } from '../../../http/auth/open.ts';
 import { loadApiKeys } from './stored-api-keys.ts';
 
-export function configuredAuthenticator(schemes: AuthConfig[], jwt?: typeof jwtAuthenticator): Authenticator {
-  return anyAuthenticator(...schemes.map((config) => authenticatorOf(config, jwt)));
+interface Configured {
+  authenticator: Authenticator;
+  /** Reads any API keys ahead of the first request. It never rejects. */
+  preload(): Promise<unknown>;
 }
 
-function authenticatorOf(config: AuthConfig, jwt?: typeof jwtAuthenticator): Authenticator {
+export function configuredAuthenticator(schemes: AuthConfig[], jwt?: typeof jwtAuthenticator): Configured {
+  const members = schemes.map((config): Configured =>
+    config.type === 'apiKey'
+      ? preloadableApiKeys(() => loadApiKeys(config))
+      : { authenticator: authenticatorOf(config, jwt), preload: async () => {} },
+  );
+  return {
+    authenticator: anyAuthenticator(...members.map(({ authenticator }) => authenticator)),
+    preload: () => Promise.all(members.map((member) => member.preload())),
+  };
+}
+
+function authenticatorOf(
+  config: Exclude<AuthConfig, ApiKeyConfig>,
+  jwt?: typeof jwtAuthenticator,
+): Authenticator {
   switch (config.type) {
-    case 'apiKey':
-      return apiKeyAuthenticator(() => loadApiKeys(config));
     case 'jwt':
       if (!jwt) throw new Error("A2A_AUTH names JWTs, but the stack's 'auth' does not.");
       return jwt(config);
