@@ -38,6 +38,8 @@ export function checkBehavior(behavior: AgentOptions): void {
       'access.operators needs list and deleteFolder on the sessionStore, to export and erase.',
     );
   if (execute) refuseLoopOptions(behavior);
+  if (behavior.history?.instructions && behavior.history.summarize === undefined)
+    throw new TypeError('history.instructions are for the summary. Add summarize: true, or remove them.');
   const names = new Set(loopToolNames(behavior));
   for (const entry of namedApart(tools)) {
     if (typeof entry !== 'object')

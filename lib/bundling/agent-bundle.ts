@@ -5,7 +5,6 @@ import { basename, dirname, extname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { FileSystem } from 'aws-cdk-lib';
 import { TOOL_NEEDS, type ToolNeeds } from '../permissions/tool-permissions.ts';
-import type { Cpu } from './layout/native-code.ts';
 import type { BundleSettings } from './inputs/options.ts';
 import { packageModule } from './inputs/package-files.ts';
 import type { BundleReport, BundleRequest } from './write-bundle.ts';
@@ -24,11 +23,11 @@ export interface AgentBundle {
 }
 
 /** Bundles the agent with our handlers. It does not run the agent's code. */
-export function bundleAgent(entry: string, settings: BundleSettings = {}, cpu: Cpu = 'arm64'): AgentBundle {
+export function bundleAgent(entry: string, settings: BundleSettings = {}): AgentBundle {
   const folder = FileSystem.mkdtemp('a2a-agent-');
   const discard = (): void => rmSync(folder, { recursive: true, force: true });
   try {
-    const { inputs, warnings } = runBundler({ entry, folder, settings, cpu });
+    const { inputs, warnings } = runBundler({ entry, folder, settings, cpu: 'arm64' });
     const servesMcp = inputs.includes(packageModule('lambda/endpoints/mcp/mcp'));
     return { folder, discard, warnings, tools: toolsIn(inputs), servesMcp };
   } catch (error) {

@@ -29,6 +29,8 @@ const TOOLS = {
   'program and once': ['program', 'once'],
 };
 
+const PACES = ['prompt', 'prompt', 'unstreamed', 'slow'];
+
 export type Step = keyof typeof TOOLS;
 
 export interface Plan {
@@ -177,10 +179,13 @@ export function simulatedAgent(world: World, instance: Instance, observed: Obser
       requests.push(seen);
       const step = plans.get(name)!.steps[index];
       const chunks = [`${name}.${index}a `, `${name}.${index}b`, ...(step ? [] : [` saw ${seen.join(',')}`])];
+      // A new task's WORKING goes with its first text, or before its first save, or alone after a second.
+      const pace = index === 0 ? PACES[Number(name.slice(1)) % PACES.length] : 'prompt';
+      if (pace === 'slow') await work(name, 1100, signal);
       for (const text of chunks) {
         await work(name, 150, signal);
         if (step === 'crash') world.crash(instance);
-        yield { type: 'text', text };
+        if (pace !== 'unstreamed') yield { type: 'text', text };
       }
       const calls = (step ? TOOLS[step] : []).map((tool): ReplyBlock => ({
         type: 'tool-call',

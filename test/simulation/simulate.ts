@@ -103,6 +103,9 @@ function watch(world: World, recorded: Recorded, ledger: Ledger) {
     // A sub-agent's result is stored here too, and has no history.
     const { messages = [], turn } = JSON.parse(Buffer.from(body).toString());
     if (!isValidHistory(messages)) problems.push('an invalid history was saved');
+    const log = turn && [...logs.values()].find(([first]) => turn.id === `${first.task?.id}/0`);
+    if (log && !log.some(({ type }) => type === 'working'))
+      problems.push('a session was saved before its turn was fenced');
     if (turn?.deferredStep) deferredTurns.add(turn.id);
     return sessions.write(key, body, expected);
   };

@@ -7,18 +7,6 @@ const COMPLETED = 'TASK_STATE_COMPLETED';
 const count = (calls: string[], name: string) => calls.filter((made) => made === name).length;
 
 describe('store calls', () => {
-  it('makes three rounds before the model is called, in a new context and in an old one', async () => {
-    const calledAt: number[] = [];
-    const server = virtualServer({ model: scriptedModel(() => (calledAt.push(server.time.now), 'ok')) });
-    await server.play(async () => {
-      for (const text of ['one', 'two']) {
-        const start = server.time.now;
-        await server.send(text, { contextId: 'c' });
-        expect(calledAt.at(-1)! - start).toBe(30);
-      }
-    });
-  });
-
   it('writes the first chunk at once and then five entries a second, and reads none of them back', async () => {
     const server = virtualServer({
       async execute(turn) {

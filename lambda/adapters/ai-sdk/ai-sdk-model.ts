@@ -79,7 +79,7 @@ function toolSettings(specs: ToolSpec[]): Pick<ProviderCall, 'tools' | 'toolChoi
   const tools = specs.map(({ name, description, inputSchema: { $schema: _, ...inputSchema } }) => ({
     type: 'function' as const,
     name,
-    description: description.trim() || undefined,
+    description: description.trim().toWellFormed() || undefined,
     inputSchema,
   }));
   return { tools, toolChoice: { type: 'auto' } };

@@ -51,7 +51,12 @@ function toConverseTools(tools: ToolSpec[], { strictTools = false }: Settings): 
     const strict = strictTools === true || strictNames.includes(name) || undefined;
     const { $schema: _, ...json } = (strict ? strictSchema(inputSchema) : inputSchema) as Metadata;
     return {
-      toolSpec: { name, description: description.trim() || undefined, inputSchema: { json }, strict },
+      toolSpec: {
+        name,
+        description: description.trim().toWellFormed() || undefined,
+        inputSchema: { json },
+        strict,
+      },
     };
   });
 }

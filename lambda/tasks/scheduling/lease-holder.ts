@@ -25,7 +25,7 @@ import { announce } from '../push/push-delivery.ts';
 import { findTurn } from './context-locks.ts';
 import { type Lease, removeSettled, wakeFirst } from './lease.ts';
 import { LocalRun } from './local-runs.ts';
-import { showRun, showRunLater } from './show-run.ts';
+import { mayStartQuietly, showRun, showRunLater } from './show-run.ts';
 import type { TaskEngine } from './task-engine.ts';
 import { timeLeftUntil } from './time-left.ts';
 import { type Excuse, fileExcuse, giveTryBack, reasonToGiveUp } from './tries.ts';
@@ -84,7 +84,7 @@ async function runAndLog(
   try {
     lease.assertHeld();
     if (view.state === 'submitted') record('LockWait', clock.now() - view.request.at);
-    const isQuiet = attempt.isInRequest && !engine.operated;
+    const isQuiet = attempt.isInRequest && mayStartQuietly(engine);
     // An erasure that has not found this task may have deleted its session, so a rerun would repeat its effects.
     const [isErased] = await Promise.all([
       engine.operated && beingErased(engine, view.header),

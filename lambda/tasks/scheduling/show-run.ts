@@ -7,6 +7,11 @@ import type { TurnWriter } from './turn-writer.ts';
 
 const QUIET_MS = 1000;
 
+/** An erasure, an MCP client's cancel and a reloaded AG-UI page each find a running task by its summary. */
+export function mayStartQuietly({ operated, options }: TaskEngine): boolean {
+  return !operated && !options.endpoints?.length;
+}
+
 export function showRun(engine: TaskEngine, writer: TurnWriter, view: TaskView): void {
   writer.announce();
   engine.background(trySaveSummary(engine, view));

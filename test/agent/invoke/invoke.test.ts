@@ -22,11 +22,11 @@ async function storeCallsOf(agent, calls: string[] = []) {
   return calls;
 }
 
-it("makes 4 store calls for a sub-agent's turn, where a task makes 13", async () => {
+it("makes 4 store calls for a sub-agent's turn, where a task makes 10", async () => {
   const execute = async (parent: Turn) => (await child.invoke('Hi', { parent, messageId: '1' })).text;
   const asTask = await storeCallsOf(child);
   const withSubAgent = await storeCallsOf(defineAgent({ name: 'parent', description: 'Asks.', execute }));
-  expect([asTask.length, withSubAgent.length - asTask.length]).toEqual([13, 4]);
+  expect([asTask.length, withSubAgent.length - asTask.length]).toEqual([10, 4]);
 });
 
 it("runs a graph whose options were copied, or whose execute the user's own code wraps", async () => {

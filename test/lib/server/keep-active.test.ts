@@ -32,7 +32,12 @@ it('invokes both functions daily, which succeed, log nothing and touch no store'
     { failed: false, payload: '{"batchItemFailures":[]}' },
   ]);
   expect(rig.logs.map(({ line }) => line)).toEqual([]);
-  expect(rig.calls.map(({ action }) => action)).toEqual(['kms:GetPublicKey']);
+  expect(rig.calls.map(({ action }) => action)).toEqual([
+    // The api function reads its key, and the one before it, as it starts.
+    'secretsmanager:GetSecretValue',
+    'secretsmanager:GetSecretValue',
+    'kms:GetPublicKey',
+  ]);
   const invokable = rig.template
     .all('AWS::Lambda::Permission')
     .filter(({ properties }) => properties.SourceArn === arn);
