@@ -22,6 +22,10 @@ export function medianOf<Key extends string>(samples: Record<Key, number>[], key
   return median(samples.map((sample) => sample[key]));
 }
 
+/** Round by round, since the two samples of a round saw the machine in the same state. */
+export const ratios = (values: number[], bases: number[]): number[] =>
+  values.map((value, round) => value / bases[round]);
+
 /** Gives every subject one go in each round, so that a slow spell of the machine falls on all of them. */
 export async function interleave<Subject, Sample>(
   subjects: Subject[],

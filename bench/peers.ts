@@ -4,12 +4,16 @@ import { join } from 'node:path';
 import { Duration, type Stack } from 'aws-cdk-lib';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
-import { buildSync } from 'esbuild';
+import { build } from 'esbuild';
+import { sdkSchemas } from '../lib/bundling/sdk-schemas.ts';
+import { sdkVersions } from '../lib/bundling/sdk-versions.ts';
 
 const FOLDER = join(import.meta.dirname, 'peers');
 const MODULES = join(FOLDER, 'node_modules');
 
-export type PeerName = 'empty' | 'bare' | 'sdk' | 'strands';
+const NAMES = ['empty', 'sdk-calls', 'bare', 'sdk', 'strands'] as const;
+
+export type PeerName = (typeof NAMES)[number];
 
 function install(): void {
   const record = join(MODULES, '.package-lock.json');
@@ -24,9 +28,11 @@ export function peerVersion(name: string): string {
 }
 
 /** With the settings of our own bundle. */
-function bundle(name: PeerName, outdir: string): string {
-  buildSync({
-    entryPoints: { index: join(FOLDER, `${name}.mjs`) },
+async function bundle(name: PeerName, outdir: string): Promise<void> {
+  const isOurs = name === 'sdk-calls';
+  await build({
+    entryPoints: { index: join(FOLDER, isOurs ? '../sdk-calls.ts' : `${name}.mjs`) },
+    plugins: isOurs ? [sdkSchemas, sdkVersions] : [],
     outdir,
     outExtension: { '.js': '.mjs' },
     bundle: true,
@@ -41,22 +47,26 @@ function bundle(name: PeerName, outdir: string): string {
     external: ['@aws-sdk/client-bedrock-agent*', '@aws/bedrock-token-generator', '@tobilu/qmd'],
     logLevel: 'error',
   });
-  return outdir;
 }
 
-/** Adds each peer to the stack as a function whose construct id is its name. */
-export function addPeers(stack: Stack, directory: string): void {
+/** Resolves to a function that adds each peer to a stack, as a function whose construct id is its name. */
+export async function buildPeers(directory: string): Promise<(stack: Stack) => void> {
   install();
+  for (const name of NAMES) await bundle(name, join(directory, name));
   const database = join(directory, 'tasks.db');
   const migrate = join(MODULES, 'a2a-sdk-v1/dist/cli/a2a_db.js');
   execFileSync(process.execPath, [migrate, 'upgrade', '--url', `sqlite:${database}`]);
+  return (stack) => addPeers(stack, directory, database);
+}
+
+function addPeers(stack: Stack, directory: string, database: string): void {
   const environment = {
     PEERS_MANIFEST: join(FOLDER, 'package.json'),
     DATABASE_FILE: database,
     SESSIONS_BUCKET: new Bucket(stack, 'PeerSessions').bucketName,
   };
-  for (const name of ['empty', 'bare', 'sdk', 'strands'] as const) {
-    const code = lambda.Code.fromAsset(bundle(name, join(directory, name)));
+  for (const name of NAMES) {
+    const code = lambda.Code.fromAsset(join(directory, name));
     const settings = { code, handler: 'index.handler', runtime: lambda.Runtime.NODEJS_24_X, environment };
     new lambda.Function(stack, name, { ...settings, timeout: Duration.minutes(5) });
   }

@@ -6,8 +6,9 @@ import { parseArgs } from 'node:util';
 import { A2AServer } from '../lib/index.ts';
 import { startRig } from '../test/rig/rig.ts';
 import { synthesize } from '../test/rig/synthesize.ts';
-import { addPeers, peerVersion } from './peers.ts';
+import { buildPeers, peerVersion } from './peers.ts';
 import { figure, type Row } from './report.ts';
+import { adapter } from './rows/adapter.ts';
 import { bundle } from './rows/bundle.ts';
 import { calls } from './rows/calls.ts';
 import { cold } from './rows/cold.ts';
@@ -15,7 +16,9 @@ import { cost } from './rows/cost.ts';
 import { embedded } from './rows/embedded.ts';
 import { fairness } from './rows/fairness.ts';
 import { growth } from './rows/growth.ts';
+import { latency } from './rows/latency.ts';
 import { load } from './rows/load.ts';
+import { profile } from './rows/profile.ts';
 import { reply } from './rows/reply.ts';
 import { sandbox } from './rows/sandbox.ts';
 import { scaling } from './rows/scaling.ts';
@@ -27,7 +30,10 @@ const ROWS: Record<string, Row> = {
   bundle,
   cold,
   calls,
+  latency,
   reply,
+  profile,
+  adapter,
   scaling,
   growth,
   steps,
@@ -101,16 +107,22 @@ process.on('exit', () => rmSync(directory, { recursive: true, force: true }));
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
 publish('machine', describeMachine());
-const assemblyOf = (entry = ENTRY) => join(directory, `${basename(entry)}.out`);
-for (const entry of new Set(names.map((name) => ROWS[name].entry ?? ENTRY))) {
+const addPeers = names.some((name) => ROWS[name].peers) ? await buildPeers(directory) : undefined;
+const assemblies = new Set<string>();
+
+async function assemblyOf({ entry = ENTRY, peers, sourceMap }: Row): Promise<string> {
+  const assembly = join(directory, `${basename(entry)}-${peers}-${sourceMap}.out`);
+  if (assemblies.has(assembly)) return assembly;
+  assemblies.add(assembly);
   await synthesize((stack) => {
-    new A2AServer(stack, 'Agent', { entry });
-    if (entry === ENTRY && names.some((name) => ROWS[name].peers)) addPeers(stack, directory);
-  }, assemblyOf(entry));
+    new A2AServer(stack, 'Agent', { entry, bundling: { sourceMap } });
+    if (peers) addPeers!(stack);
+  }, assembly);
+  return assembly;
 }
 
 for (const name of names) {
   const startedAt = Date.now();
-  publish(name, await runRow(ROWS[name], assemblyOf(ROWS[name].entry)));
+  publish(name, await runRow(ROWS[name], await assemblyOf(ROWS[name])));
   console.error(`${name} took ${figure((Date.now() - startedAt) / 1000)} s\n`);
 }

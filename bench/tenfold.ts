@@ -44,7 +44,9 @@ export async function measure(rig: Rig, work: Work): Promise<Usage> {
     },
   );
   const own = api.instances.filter((instance) => !others.has(instance));
-  const memory = Math.max(...own.map((instance) => peakBytes(api, instance)));
+  // Work that calls no api instance is the worker's.
+  const [user, users] = own.length > 0 ? [api, own] : [worker, worker.instances];
+  const memory = Math.max(...users.map((instance) => peakBytes(user, instance)));
   await Promise.all(own.map((instance) => instance.kill()));
   const keys = KEYS.filter((key) => key !== 'memory');
   return { ...Object.fromEntries(keys.map((key) => [key, medianOf(samples, key)])), memory } as Usage;

@@ -61,7 +61,7 @@ export const calls: Row = {
         'The same, on another instance',
         'Target',
       ],
-      [line('Before the model is called', 0, 4), line("From the model's first token to the caller", 1, 1)],
+      [line('Before the model is called', 0, 2), line("From the model's first token to the caller", 1, 1)],
     );
   },
 };

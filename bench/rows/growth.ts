@@ -10,17 +10,27 @@ import { compare, complete, HEAD, measure, type Usage } from '../tenfold.ts';
 const DRAFTS = [10, 100];
 const isWaiting = ({ statusUpdate }: any): boolean => textOf(statusUpdate?.status.message) === 'Waiting';
 
-async function readingDrafts(rig: Rig, drafts: number): Promise<Usage> {
+/** What it costs to read a running task, and to handle its wake-up. */
+async function readingDrafts(rig: Rig, drafts: number): Promise<[read: Usage, wakeUp: Usage]> {
+  const firstCall = rig.calls.length;
   const writer = rig.server().caller({ instance: 'writer' });
   const stream = writer.stream([{ data: { drafts, waitMs: 600_000 } }]);
   await stream.until(isWaiting);
   const { id } = await stream.task();
-  const usage = await measure(rig, async (caller) =>
+  const read = await measure(rig, async (caller) =>
     assert.equal(textOf((await caller.get(id)).artifacts[0]).trim(), `${drafts}`),
   );
+  const sent = rig.calls.slice(firstCall).find(({ action }) => action === 'sqs:SendMessage')!;
+  const record = { body: sent.input.MessageBody, attributes: { ApproximateReceiveCount: '1' } };
+  const { worker } = rig.server();
+  await worker.killAll();
+  const wakeUp = await measure(rig, async () => {
+    const { payload } = await worker.call(JSON.stringify({ Records: [record] }));
+    assert.equal(payload, '{"batchItemFailures":[]}');
+  });
   await rig.server().caller({ instance: 'canceler' }).cancel(id);
   await stream.ended;
-  return usage;
+  return [read, wakeUp];
 }
 
 /** Blocking messages, each on an instance of its own, sent at once to a context that is busy for two seconds. */
@@ -51,13 +61,22 @@ export const growth: Row = {
     const writes = await atSizes(DRAFTS, (drafts) =>
       measure(rig, (caller) => complete(caller, [{ data: { drafts } }])),
     );
-    const reads = await atSizes(DRAFTS, (drafts) => readingDrafts(rig, drafts));
+    const running = (await interleave(DRAFTS, 1, (drafts) => readingDrafts(rig, drafts))).flat();
+    const [reads, wakeUps] = [0, 1].map((index) => running.map((usages) => usages[index]));
     return table(HEAD, [
       compare('Publishing 10 → 100 drafts of 1 MB', writes),
       compare(
         'GetTask of a running task with 10 → 100 such drafts',
         reads,
         verdict('Same calls', reads[0].calls === reads[1].calls),
+      ),
+      compare(
+        'A wake-up of that task',
+        wakeUps,
+        verdict(
+          'Same calls, ≤ 1.1 × bytes',
+          wakeUps[0].calls === wakeUps[1].calls && wakeUps[1].bytes <= 1.1 * wakeUps[0].bytes,
+        ),
       ),
       compare('5 → 50 messages waiting in one context', lines),
     ]);

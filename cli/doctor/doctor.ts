@@ -11,6 +11,8 @@ export interface DoctorFlags extends TargetFlags {
   message?: string;
 }
 
+const AGENT_FLAGS = ['apiKey', 'token', 'tokenUrl', 'iam', 'onBehalfOf', 'message'] as const;
+
 export async function doctor(url: string | undefined, flags: DoctorFlags): Promise<number> {
   const terminal = new Terminal();
   const checks = await checksFor(url, flags, terminal);
@@ -39,7 +41,7 @@ export async function doctor(url: string | undefined, flags: DoctorFlags): Promi
 async function checksFor(url: string | undefined, flags: DoctorFlags, terminal: Terminal): Promise<Check[]> {
   if (!flags.sandbox && flags.stack === undefined) throw usageError('--no-sandbox needs --stack.');
   if ((url ?? flags.stack ?? flags.server) === undefined) {
-    if ((flags.apiKey ?? flags.token ?? flags.iam ?? flags.message) !== undefined)
+    if (AGENT_FLAGS.some((name) => flags[name] !== undefined))
       throw usageError(
         'To test an agent, give its URL or --stack. With neither, doctor checks the AWS account.',
       );

@@ -17,6 +17,7 @@ describe('definitions', () => {
     [{ execute: () => 'x', model: 'some-model' }, 'remove model or remove execute'],
     [{ execute: () => 'x', hooks: { beforeModel() {} } }, 'remove hooks.beforeModel or remove execute'],
     [{ history: { summarise: true } as any }, 'history has no option summarise'],
+    [{ history: { instructions: 'Keep ids.' } }, 'Add summarize: true'],
     [{ history: true as any }, 'history takes { summarize'],
     [{ tools: [toolWith({}), toolWith({})] }, 'act is taken'],
     [{ tools: [toolWith as any] }, 'Call it'],

@@ -190,6 +190,7 @@ describe('a wrong command line', () => {
     [['sned'], /Did you mean send/],
     [['send', 'hello', 'there'], /in quotes.*must be a URL/],
     [['doctor', '--api-key', 'k'], /give its URL or --stack/],
+    [['doctor', '--token-url', 'https://id.example/token'], /give its URL or --stack/],
     [['send', 'a', 'b', 'c'], /too many arguments/],
     [['send', ' '], /nothing to send/],
     [['send', 'hi', '--file', '/no/such.pdf'], /no file at \/no\/such.pdf/],

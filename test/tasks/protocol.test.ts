@@ -27,6 +27,36 @@ describe('store calls', () => {
     });
   });
 
+  it('handles the wake-up of a running task with the same calls, however long its log', async () => {
+    const callsAt = async (updates: number) => {
+      const written = Promise.withResolvers<void>();
+      const server = virtualServer({
+        async execute(turn) {
+          for (let n = 0; n < updates; n++) await turn.publish({ artifactId: `a${n}`, parts: 'part' });
+          written.resolve();
+          await server.time.sleep(500);
+        },
+      });
+      const [send, read] = [
+        vi.spyOn(server.stores.queue, 'send'),
+        vi.spyOn(server.stores.tasks, 'entriesAt'),
+      ];
+      let made: unknown;
+      await server.play(async () => {
+        void server.send('go');
+        await written.promise;
+        server.calls.length = 0;
+        await server.instance().wake(send.mock.calls[0]![0], {});
+        const reads = server.calls.filter((name) => /entr/i.test(name));
+        made = { reads, entries: read.mock.calls.flatMap(([, positions]) => positions).length };
+      });
+      return made;
+    };
+    const short = await callsAt(5);
+    expect(short).toMatchObject({ reads: ['tasks.lastEntry', 'tasks.entriesAt'] });
+    expect(await callsAt(500)).toEqual(short);
+  });
+
   it('polls a quiet task less and less, and ends the stream at its limit', async () => {
     const server = virtualServer({
       execute: () => server.time.sleep(700_000),

@@ -1,5 +1,5 @@
 // What a turn saves by running in the request that brought it, and what it must not save on.
-import { type Model, tool } from 'a2a-cdk/runtime';
+import { type Model, ModelError, tool } from 'a2a-cdk/runtime';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { agUi } from '../../lambda/endpoints/index.ts';
@@ -8,7 +8,7 @@ import { call, request, virtualServer } from './virtual-server.ts';
 const WRITES = /appendEntry|putSummary|writeLock|write|send|put/;
 const ROUND_MS = 10;
 
-/** A model that thinks for this long, and then says one word. Told to, it first calls `act` with no text. */
+/** A model that thinks for this long, and then says one word. Told to, it fails, or first calls `act` with no text. */
 function serve(thinkMs: number, options = {}) {
   const [calledAt, effects]: [number[], string[]] = [[], []];
   const model: Model = {
@@ -16,6 +16,7 @@ function serve(thinkMs: number, options = {}) {
     async *stream({ messages }) {
       calledAt.push(server.time.now);
       await server.time.sleep(thinkMs);
+      if (JSON.stringify(messages).includes('"Fail"')) throw new ModelError('fatal', 'No.');
       const usage = { inputTokens: 1, outputTokens: 1 };
       if (JSON.stringify(messages.at(-1)).includes('"Act"')) {
         const content = [{ type: 'tool-call' as const, id: 'one', name: 'act', input: {} }];
@@ -120,7 +121,7 @@ it('lists a task at once on the instance that runs it, and to its own caller alo
   });
 });
 
-it.each(['Act', 'Talk'])(
+it.each(['Act', 'Talk', 'Fail'])(
   'lets nothing follow a first model call whose task was canceled: %s',
   async (text) => {
     const server = serve(500);

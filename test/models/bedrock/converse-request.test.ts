@@ -28,6 +28,15 @@ function build(messages: any[], options = {}, request = {}): any {
   return built;
 }
 
+it("mends half a character in a tool's description, which a remote card may hold", () => {
+  const { toolConfig } = build(
+    [user(text('Hi'))],
+    {},
+    { tools: [{ ...tools[0], description: 'Looks \ud83d' }] },
+  );
+  expect(toolConfig.tools[0].toolSpec.description).toBe('Looks \ufffd');
+});
+
 describe('files', () => {
   it('gives documents legal names that differ, and a text block beside them', () => {
     const names = ['Q3  plan #2.v1.pdf', '予算.pdf', '計画.pdf', 'résumé', `${'a'.repeat(199)} b`];
