@@ -68,6 +68,7 @@ describe('store rounds before the model is called', () => {
     ['a hook after the model', { hooks: { afterModel() {} } }],
     ['a tool set', { tools: [{ name: 'set', load: async () => [] }] }],
     ['an endpoint', { endpoints: [agUi()] }],
+    ['no deduplication', { deduplicateMessages: false }],
   ])('include WORKING with %s', async (_, options) => {
     const server = serve(0, options);
     await server.play(async () => {
@@ -95,6 +96,24 @@ it.each([0, 800])(
     });
   },
 );
+
+it('calls no model for a request that stalled while another instance ran its turn and the next', async () => {
+  const server = serve(0);
+  const { readLock } = server.stores.tasks;
+  server.stores.tasks.readLock = async (key) => {
+    server.stores.tasks.readLock = readLock;
+    await server.time.sleep(5000);
+    return readLock(key);
+  };
+  await server.play(async () => {
+    const stalled = server.send('one', { contextId: 'c' });
+    await server.time.sleep(100);
+    for (const text of ['one', 'two'])
+      await server.instance().sendMessage(request(text, { contextId: 'c' }), call);
+    expect((await stalled).status.state).toBe('TASK_STATE_COMPLETED');
+  });
+  expect(server.calledAt).toHaveLength(2);
+});
 
 it('shows a slow turn as working after a second, also in the lists of other instances', async () => {
   const server = serve(5000);

@@ -35,12 +35,13 @@ import { startAlarm, waitToLog } from './waiting.ts';
 /** What the request that brought the turn has already read. */
 export interface AlreadyRead {
   view: TaskView;
+  /** It logged the message too, and is no retry. */
+  isNew: boolean;
   opening?: Promise<OpenTurn | undefined>;
 }
 
 interface Attempt {
-  /** It runs in the request that brought its message. */
-  isInRequest: boolean;
+  isNew?: boolean;
   view?: TaskView;
   local?: LocalRun;
   opened?: OpenTurn;
@@ -84,7 +85,7 @@ async function runAndLog(
   try {
     lease.assertHeld();
     if (view.state === 'submitted') record('LockWait', clock.now() - view.request.at);
-    const isQuiet = attempt.isInRequest && mayStartQuietly(engine);
+    const isQuiet = attempt.isNew && mayStartQuietly(engine, view);
     // An erasure that has not found this task may have deleted its session, so a rerun would repeat its effects.
     const [isErased] = await Promise.all([
       engine.operated && beingErased(engine, view.header),
@@ -200,7 +201,7 @@ export async function workUnderLease(
   invocation: Invocation,
   alreadyRead?: AlreadyRead,
 ): Promise<void> {
-  const attempt: Attempt = { isInRequest: alreadyRead !== undefined };
+  const attempt: Attempt = { isNew: alreadyRead?.isNew };
   try {
     await attemptTurn(engine, lease, invocation, alreadyRead, attempt);
   } catch (error) {

@@ -7,9 +7,12 @@ import type { TurnWriter } from './turn-writer.ts';
 
 const QUIET_MS = 1000;
 
-/** An erasure, an MCP client's cancel and a reloaded AG-UI page each find a running task by its summary. */
-export function mayStartQuietly({ operated, options }: TaskEngine): boolean {
-  return !operated && !options.endpoints?.length;
+/** For a turn whose message this request has logged. */
+export function mayStartQuietly({ operated, options, clock }: TaskEngine, { request }: TaskView): boolean {
+  // An erasure, an MCP cancel, a reloaded AG-UI page and a client that must not send twice all look in the list.
+  const mustBeListed = operated || options.endpoints?.length || options.deduplicateMessages === false;
+  // After a pause, another instance may have run the turn, and only WORKING would show that.
+  return !mustBeListed && clock.now() - request.at < QUIET_MS;
 }
 
 export function showRun(engine: TaskEngine, writer: TurnWriter, view: TaskView): void {

@@ -236,7 +236,7 @@ export async function accept(
     // After a lost reply the lease may be ours with another turn first.
     const alreadyRead =
       lease.turn?.task === view.key && lease.turn.turn === turn
-        ? { view, opening: isCurrent ? early : undefined }
+        ? { view, isNew, opening: isCurrent ? early : undefined }
         : undefined;
     running = workUnderLease(engine, lease, call, alreadyRead);
     engine.background(running);
