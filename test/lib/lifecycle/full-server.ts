@@ -1,5 +1,6 @@
 import { RemovalPolicy, type Stack } from 'aws-cdk-lib';
 import { Port } from 'aws-cdk-lib/aws-ec2';
+import { EventBus } from 'aws-cdk-lib/aws-events';
 import type { Construct } from 'constructs';
 import { A2AServer, type A2AServerProps, CardSigningKey } from '../../../lib/index.ts';
 import { addServer, ENTRY } from '../stacks.ts';
@@ -28,4 +29,10 @@ export function addFullServer(
   server.connections.allowTo(group(stack, 'sg-database'), Port.tcp(5432));
   server.connect('orders', addServer(stack, { workspace: true }, 'Orders'));
   return server;
+}
+
+/** The same, with the resources that 0.2.0 added. */
+export function addFullServerOf020(stack: Stack) {
+  const more = { linuxSandbox: {}, rollout: true, eventBus: new EventBus(stack, 'Bus') };
+  return addFullServer(stack, stack, 'Agent', more);
 }

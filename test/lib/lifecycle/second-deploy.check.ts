@@ -9,7 +9,7 @@ import { describe, expect, it } from 'vitest';
 import { type A2AServerProps, AgentAuth, AgentStorage, AgentWorkspace } from '../../../lib/index.ts';
 import { addServer, newStack, read } from '../stacks.ts';
 import { SUBJECTS } from './changes.ts';
-import { addFullServer } from './full-server.ts';
+import { addFullServer, addFullServerOf020 } from './full-server.ts';
 import { domain, key, vpc } from './imports.ts';
 import { deploy, harms, lostResources } from './update.ts';
 
@@ -77,10 +77,14 @@ describe('a server with everything', () => {
   const moved = (props: Partial<A2AServerProps>) =>
     deploy((stack) => addFullServer(stack, new Construct(stack, 'Shop'), 'Support', props));
 
-  // The file holds what `deploy(addFullServer)` gave in that release.
-  it('upgrades from 0.1.0 with no resource replaced or removed', () => {
-    const released = JSON.parse(text(`${import.meta.dirname}/deployed-0.1.0.json`));
-    expect([...lostResources(released, before), ...harms(released, before)]).toEqual([]);
+  // Each file holds what `deploy` gave in that release.
+  it.each([
+    ['0.1.0', addFullServer],
+    ['0.2.0', addFullServerOf020],
+  ])('upgrades from %s with no resource replaced or removed', (version, add) => {
+    const released = JSON.parse(text(`${import.meta.dirname}/deployed-${version}.json`));
+    const now = deploy(add);
+    expect([...lostResources(released, now), ...harms(released, now)]).toEqual([]);
   });
 
   it('cannot be moved on its serverId alone', () => {

@@ -59,6 +59,9 @@ const LASTING = new Set([
   'SQS::Queue',
 ]);
 
+/** Each change makes a new one of these. */
+const SNAPSHOTS = ['ApiGateway::Deployment', 'Lambda::Version'];
+
 export function deploy(define: (stack: Stack) => unknown): Deployed {
   const stack = newStack();
   define(stack);
@@ -137,8 +140,7 @@ const valuesOf = (resource: Deployed['resources'][string], names: string[] = [])
 export function lostResources(before: Deployed, after: Deployed): string[] {
   const { replaced } = replacements(before, after);
   return Object.keys(before.resources).filter(
-    (id) =>
-      (replaced.has(id) || !after.resources[id]) && before.resources[id].Type !== 'ApiGateway::Deployment',
+    (id) => (replaced.has(id) || !after.resources[id]) && !SNAPSHOTS.includes(before.resources[id].Type),
   );
 }
 
