@@ -105,10 +105,10 @@ export class AgentInstance implements ContextAgent {
     return true;
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.onClose?.();
     const owners = [...this.#ownTools, this.behavior];
-    return callEach(this.#clock, 'cleanup', owners, (owner) => owner.cleanup?.(this.#context));
+    await callEach(this.#clock, 'cleanup', owners, (owner) => owner.cleanup?.(this.#context));
   }
 
   /** One tool that cannot be used does not cost its set the others. */

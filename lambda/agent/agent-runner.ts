@@ -110,7 +110,7 @@ export class AgentRunner implements TurnRunner {
       if (error instanceof UnreadableRecord) log.error('A session could not be opened', { error });
       const reason =
         error instanceof UnreadableRecord ? new TurnEnded('failed', [{ text: error.message }]) : error;
-      const nothing = (): Promise<void> => Promise.resolve();
+      const nothing = async (): Promise<undefined> => undefined;
       return {
         savedAnswer: '',
         spent: () => ({}),

@@ -15,8 +15,10 @@ import {
 import {
   addDurableClient,
   type Asker,
+  messageOfUnnamed,
   REMOTE_TASKS,
   type RemoteTasks,
+  TaskNotListed,
 } from '../core/contracts/remote-tasks.ts';
 import type { Tool } from '../core/contracts/tool.ts';
 import { idOf } from '../core/keys.ts';
@@ -37,7 +39,7 @@ import type {
 import { type CallSettings, Peer } from './peer.ts';
 import { stubPeerFinder } from './stub-peer.ts';
 import { holdForError, holdForResult } from './tasks/awaited.ts';
-import type { Delivery } from './tasks/deliver.ts';
+import { type Delivery, findTask } from './tasks/deliver.ts';
 import { durableEvents, type Remote } from './tasks/durable-task.ts';
 import { countUsage } from './tasks/remote-usage.ts';
 import { taskEvents } from './tasks/task-events.ts';
@@ -225,8 +227,18 @@ export class A2AAgent implements Invokable {
   }
 
   async #abandon(id: string, { parent, caller }: Asker): Promise<void> {
+    const options = { parent, caller, signal: AbortSignal.timeout(CANCEL_MS) };
+    const message = messageOfUnnamed(id);
     try {
-      await this.cancelTask(id, { parent, caller, signal: AbortSignal.timeout(CANCEL_MS) });
+      const found =
+        message &&
+        (await this.#peer.request(
+          'ListTasks',
+          { ...settingsOf(options), signal: options.signal },
+          (connection, signal) => findTask({ ...connection, signal }, message),
+        ));
+      if (message && !found) throw new TaskNotListed();
+      await this.cancelTask(found?.id ?? id, options);
     } catch (error) {
       if (!(error instanceof A2AClientError && error.code === 'refused')) throw error;
     }

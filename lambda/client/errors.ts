@@ -56,6 +56,26 @@ export class A2AClientError extends Error {
   }
 }
 
+const MAY_HAVE_ARRIVED = ' The message may have arrived, so the agent may still act on it.';
+
+/** Says so in the error's message, which is all that a model sees. */
+export function markUnanswered(error: A2AClientError): A2AClientError {
+  if (!wentUnanswered(error)) error.message += MAY_HAVE_ARRIVED;
+  return error;
+}
+
+export function wentUnanswered({ message }: A2AClientError): boolean {
+  return message.endsWith(MAY_HAVE_ARRIVED);
+}
+
+/** Whether a request that failed in this way can have had no effect. */
+export function wasNotTaken({ retryable, status, cause }: A2AClientError): boolean {
+  const { code = '' } = Object(Object(cause).cause) as { code?: string };
+  return (
+    !retryable || status === 429 || /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/.test(code)
+  );
+}
+
 export const USER_TOKEN_REQUIRED = 'USER_TOKEN_REQUIRED';
 
 /** Whether a token exchange has no token of the user's that the issuer takes. */

@@ -119,6 +119,17 @@ export function approvalIn(
   return typeof decision?.approved === 'boolean' ? decision.approved : undefined;
 }
 
+/** For a model, to which the ids in a decision mean nothing. */
+export function withDecisionsInWords(parts: Part[]): Part[] {
+  return parts.map((part) => {
+    const { approvals, ...rest } = Object(part.data) as { approvals?: ({ approved?: Json } | null)[] };
+    if (!Array.isArray(approvals) || approvals.length === 0 || Object.keys(rest).length > 0) return part;
+    const yes = approvals.filter((decision) => decision?.approved === true).length;
+    if (yes === 0) return { text: 'No.' };
+    return { text: yes === approvals.length ? 'Yes.' : `Yes to ${yes} of the ${approvals.length}.` };
+  });
+}
+
 /** The input as the caller is shown it, and as it runs. */
 export function keptInput(call: Call): Json {
   return call.validated ?? call.input;

@@ -20,6 +20,13 @@ export interface TurnEnvironment {
   nested?: { parent: TurnRun; sessionKey: string };
 }
 
+/** A cancel that did not reach another agent, and still may. */
+export interface UnheardCancel {
+  error: unknown;
+  /** For how long after the cancel it is worth passing on again. */
+  patienceMs: number;
+}
+
 /** A turn whose session has been read. Nothing is written until `run`. */
 export interface OpenTurn {
   /** The text of the steps that an earlier runner finished. */
@@ -37,7 +44,7 @@ export interface OpenTurn {
   /** Whether the run has saved work that the next need not do again. */
   hasAdvanced(): boolean;
   /** Tells the calls that the task left running or paused that it was canceled. */
-  passCancelOn(): Promise<void>;
+  passCancelOn(): Promise<UnheardCancel | undefined>;
   /** Call it whether or not the turn ran. A second call does nothing. */
   release(): Promise<void>;
 }

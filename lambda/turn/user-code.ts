@@ -17,15 +17,20 @@ export function inTime<Result>(
   });
 }
 
-/** Runs them side by side, and logs those that fail. */
+/** Runs them side by side, and logs those that fail. Resolves to their errors. */
 export async function callEach<Owner>(
   clock: Clock,
   name: string,
   owners: Owner[],
   callback: (owner: Owner) => unknown,
-): Promise<void> {
-  const report = (error: unknown): void => log.warn(`${name} failed`, { error });
+): Promise<unknown[]> {
+  const errors: unknown[] = [];
+  const report = (error: unknown): void => {
+    errors.push(error);
+    log.warn(`${name} failed`, { error });
+  };
   await Promise.all(owners.map((owner) => inTime(clock, name, () => callback(owner)).catch(report)));
+  return errors;
 }
 
 export function storeInTime(clock: Clock, store: SessionStore): SessionStore {

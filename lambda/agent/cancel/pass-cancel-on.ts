@@ -1,15 +1,20 @@
 // A canceled task may have left work running or paused elsewhere. Its calls' checkpoints say where.
+import { DAY_MS } from '../../core/clock.ts';
 import type { Invokable } from '../../core/contracts/invokable.ts';
-import { durableClients, remoteTasksOf } from '../../core/contracts/remote-tasks.ts';
+import { durableClients, remoteTasksOf, unnamedTask } from '../../core/contracts/remote-tasks.ts';
 import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
 import { misuse } from '../../core/errors.ts';
 import { nestedSessionKey } from '../../core/keys.ts';
 import { CALL_FORMAT } from '../../executors/delegation/delegate.ts';
 import { Session, type SessionPlace } from '../../turn/session/session.ts';
 import type { Call } from '../../turn/session/session-data.ts';
+import type { UnheardCancel } from '../../turn/turn-runner.ts';
 import { callEach } from '../../turn/user-code.ts';
 import { AgentInstance } from '../agent-instance.ts';
 import type { AgentOptions } from '../options.ts';
+
+/** Time for an agent to recover from a crash, and for its list to catch up. */
+const LISTING_MS = 120_000;
 
 const canceling = new WeakMap<AgentContext, { place: SessionPlace; tools: Tool[] }>();
 
@@ -22,19 +27,29 @@ function withInnerCalls(call: Call): Call[] {
   return [call, ...Object.values(call.inner ?? {}).flatMap(withInnerCalls)];
 }
 
+/** For how long after the cancel it is worth trying again. A session keeps an unfinished turn's calls for a day. */
+function patienceMs(error: unknown): number {
+  const { name, retryable } = Object(error) as { name?: string; retryable?: boolean };
+  if (name === 'TaskNotListed') return LISTING_MS;
+  return retryable === true || name === 'TimeoutError' ? DAY_MS : 0;
+}
+
+/** Resolves to the failure that may pass for longest, if any may. */
 export async function passCancelOn(
   instance: AgentInstance,
   { data, place }: Session,
   context: AgentContext,
-): Promise<void> {
+): Promise<UnheardCancel | undefined> {
   canceling.set(context, { place, tools: instance.tools });
   const calls = [data.turn, ...data.paused, ...(data.sleeping ?? []), ...(data.abandoned ?? [])]
     .flatMap((owner) => (owner?.taskId === context.taskId ? owner.calls : []))
     .flatMap(withInnerCalls)
     .filter(({ status }) => status !== 'done');
-  await callEach(place.clock, 'onCancel', calls, (call) => instance.executor.cancel(call, context));
+  const ofTools = await callEach(place.clock, 'onCancel', calls, (call) =>
+    instance.executor.cancel(call, context),
+  );
   const remoteTasks = calls.flatMap((call) => Object.entries(call.remoteTasks ?? {}));
-  await callEach(place.clock, 'Canceling a remote task', remoteTasks, ([taskId, name]) => {
+  const ofRemotes = await callEach(place.clock, 'Canceling a remote task', remoteTasks, ([taskId, name]) => {
     const client = durableClients.get(name);
     if (!client)
       throw misuse(
@@ -42,6 +57,8 @@ export async function passCancelOn(
       );
     return client.cancel(taskId, context);
   });
+  const [error] = [...ofTools, ...ofRemotes].sort((a, b) => patienceMs(b) - patienceMs(a));
+  return patienceMs(error) > 0 ? { error, patienceMs: patienceMs(error) } : undefined;
 }
 
 /** For an `onCancel`, given its context: passes the cancel on to a local agent's task, by default its latest. */
@@ -65,7 +82,8 @@ export async function cancelLocalTask(
     // While this one sleeps, the latest turn may be another task's.
     const taskId =
       task.taskId ?? (sleeping?.findLast((each) => each.parentTaskId === parent.taskId) ?? turn)?.taskId;
-    if (taskId) await passCancelOn(instance, session, { ...parent, contextId, taskId });
+    const unheard = taskId && (await passCancelOn(instance, session, { ...parent, contextId, taskId }));
+    if (unheard) throw unheard.error;
   } finally {
     await instance.close();
   }
@@ -78,8 +96,9 @@ export async function cancelDelegated(
   context: AgentContext,
 ): Promise<void> {
   if (!saved) return;
-  const { contextId, taskId } = CALL_FORMAT.open(saved);
+  const { contextId, taskId, sent } = CALL_FORMAT.open(saved);
+  const remoteId = taskId ?? (sent && unnamedTask(sent, contextId));
   const { options } = agent as { options?: AgentOptions };
   if (options && contextId) await cancelLocalTask(options, { contextId, taskId }, context);
-  else if (taskId) await remoteTasksOf(agent)?.cancel(taskId, context);
+  else if (remoteId) await remoteTasksOf(agent)?.cancel(remoteId, context);
 }

@@ -1,6 +1,6 @@
 import { ListTasksRequest, type Message, type SendMessageRequest, type Task } from '@a2a-js/sdk';
 import { partsFrom, stateFrom } from '../codec.ts';
-import { A2AClientError, asClientError, lacksCall, lacksUserToken } from '../errors.ts';
+import { A2AClientError, asClientError, lacksCall, lacksUserToken, wasNotTaken } from '../errors.ts';
 import { withRetries } from '../transport/retry.ts';
 import { awaitsApproval } from './awaited.ts';
 import type { Exchange } from './follow.ts';
@@ -41,6 +41,7 @@ export async function deliver(exchange: Exchange, delivery: Delivery): Promise<v
     try {
       await (message.taskId ? send(exchange, delivery) : sendSomehow(exchange, delivery));
     } catch (error) {
+      exchange.wentUnanswered ||= signal.aborted || !wasNotTaken(asClientError(error));
       if (!view.taskId || signal.aborted || asClientError(error).code === 'refused') throw error;
     }
   });
@@ -117,7 +118,7 @@ function waitsForUs({ status }: Task): boolean {
   return state.endsWith('-required') && !awaitsApproval({ state, parts: partsFrom(status?.message?.parts) });
 }
 
-function holds(task: Task, { messageId }: Message): boolean {
+function holds(task: Task, { messageId }: Pick<Message, 'messageId'>): boolean {
   return task.history.some((message) => message.messageId === messageId);
 }
 
@@ -128,9 +129,9 @@ function askedAgain(task: Task, answer: Message): boolean {
   return question === -1 || question > position(answer.messageId);
 }
 
-async function findTask(
-  { client, signal, newContext }: Exchange,
-  message: Message,
+export async function findTask(
+  { client, signal, newContext }: Pick<Exchange, 'client' | 'signal' | 'newContext'>,
+  message: Pick<Message, 'messageId' | 'contextId'>,
 ): Promise<Task | undefined> {
   const contextId = message.contextId || newContext(message.messageId);
   const request = ListTasksRequest.fromJSON({ contextId, pageSize: RECENT_TASKS });

@@ -2,13 +2,14 @@
 import { isOwnAnswer } from '../../core/answer-parts.ts';
 import { checkParts, type Content } from '../../core/content.ts';
 import type { AgentEvent, InvokeOptions } from '../../core/contracts/invokable.ts';
+import { unnamedTask } from '../../core/contracts/remote-tasks.ts';
 import { isControlFlow, isSuspension, TurnStopped } from '../../core/errors.ts';
 import { idOf, keyOf } from '../../core/keys.ts';
 import { type AgentCallNote, agentCallNote } from '../../turn/steps/agent-calls.ts';
 import { savedFailure, type SavedOutcome } from '../../turn/steps/saved-outcome.ts';
 import type { DurableCall } from '../../turn/steps/durable-call.ts';
 import { endAfter, waitAsPartOf } from '../../turn/steps/waits.ts';
-import { A2AClientError, lacksUserToken, limitedSeconds } from '../errors.ts';
+import { A2AClientError, lacksUserToken, limitedSeconds, markUnanswered, wentUnanswered } from '../errors.ts';
 import type { RemoteTask } from '../options.ts';
 import { awaitsApproval, describeApprovals } from './awaited.ts';
 import { News } from './news.ts';
@@ -20,6 +21,7 @@ const SHORTEST_POLL_SECONDS = 2;
 const LONGEST_POLL_SECONDS = 300;
 /** Enough for a limit by the day. */
 const LONGEST_LIMIT_MS = 25 * 3_600_000;
+const LONGEST_UNANSWERED_MS = 3_600_000;
 
 export interface Remote {
   /** The same in every process. */
@@ -39,6 +41,8 @@ interface Sent {
   at: number;
   /** When a limit of the server's first refused it. */
   limitedAt?: number;
+  /** When it was first found that it may have arrived, though no answer came. */
+  unansweredAt?: number;
   /** The last wait that the turn's caller was told of. */
   told?: string;
   taskId?: string;
@@ -84,6 +88,7 @@ async function* follow(
   call.throwIfStopped(call.activity.scope);
   const note = noteOf(call, remote, input, options.messageId);
   let saved = await note.read();
+  const wasCutShort = Boolean(saved && !saved.failure && !saved.limitedAt);
   if (saved?.failure && note.isRetry) {
     // A task that was named has been canceled. Otherwise the message may yet have arrived, and keeps its id.
     saved = { messageId: saved.taskId ? idOf(saved.messageId) : saved.messageId, at: run.clock.now() };
@@ -109,6 +114,7 @@ async function* follow(
   const keep = (more: Partial<Sent>): Promise<void> => note.write({ ...Object.assign(sent, more) });
 
   const news = new News();
+  const unnamed = options.taskId ?? unnamedTask(messageId, options.contextId);
 
   async function tell(wait: string): Promise<void> {
     if (sent.told === wait) return;
@@ -131,6 +137,7 @@ async function* follow(
         delete call.call.remoteTasks?.[sent.taskId ?? ''];
         await note.turnToEnd?.();
       } else if (event.type === 'status' && !sent.taskId) {
+        delete call.call.remoteTasks?.[unnamed];
         call.noteRemoteTask(event.taskId, remote.client);
         await keep({ taskId: event.taskId });
       }
@@ -141,7 +148,10 @@ async function* follow(
 
   /** Sends until the server takes the message, and waits out its limits as a sleep. */
   async function* send(): AsyncGenerator<AgentEvent, void> {
-    for (let repeated = Boolean(saved); ; repeated = true) {
+    call.noteRemoteTask(unnamed, remote.client);
+    // A cancel after a crash reads only the session. A tool or a node has saved its own record there.
+    if (!saved && !remote.pausesForToken) await run.session.save();
+    for (let repeated = Boolean(saved ?? sent.unansweredAt); ; repeated = true) {
       if (sent.limitedAt) await waitAsPartOf(call, { until: sent.at, callbacks: [] }, signal);
       try {
         return yield* listenBriefly(call, (enough) =>
@@ -168,6 +178,17 @@ async function* follow(
     }
   }
 
+  /** Throws, unless the message may have started a task that a later look can find. */
+  async function bearWith(error: A2AClientError): Promise<void> {
+    const now = run.clock.now();
+    if (sent.unansweredAt === undefined) {
+      if (!wentUnanswered(error) && !wasCutShort) throw error;
+      return keep({ unansweredAt: now });
+    }
+    // A server that is up, and fails the message again, might run it each time.
+    if (wentUnanswered(error) || now - sent.unansweredAt > LONGEST_UNANSWERED_MS) throw markUnanswered(error);
+  }
+
   async function* poll(taskId = ''): AsyncGenerator<AgentEvent, void> {
     call.noteRemoteTask(taskId, remote.client);
     const task = await remote.get(taskId, signal);
@@ -185,8 +206,9 @@ async function* follow(
         if (!sent.taskId) yield* send();
         if (!sent.result) yield* poll(sent.taskId);
       } catch (error) {
-        // Once the task has started, an outage or a limit of the other server is waited out.
-        if (!sent.taskId || !(error instanceof A2AClientError && error.retryable)) throw error;
+        // Once the task may have started, an outage or a limit of the other server is waited out.
+        if (!(error instanceof A2AClientError && error.retryable)) throw error;
+        if (!sent.taskId) await bearWith(error);
         asked = Math.min(limitedSeconds(error) ?? 0, LONGEST_LIMIT_MS / 1000);
       }
       if (sent.result) return;

@@ -4,6 +4,8 @@ import { backOff, type Patience } from '../transport/retry.ts';
 import type { TaskView } from './task-view.ts';
 
 export interface Exchange extends Connection, Patience {
+  /** The message was sent, and nothing says that the server did not take it. */
+  wentUnanswered?: boolean;
   connections: Connections;
   /** Makes one of those this call's own. */
   own: (shared: Connection) => Promise<Connection>;

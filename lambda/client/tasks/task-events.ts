@@ -2,7 +2,7 @@ import type { AgentEvent } from '../../core/contracts/invokable.ts';
 import { willResume } from '../../core/errors.ts';
 import { log } from '../../telemetry/log.ts';
 import { methodAttributes, taskAttributes } from '../client-span.ts';
-import { A2AClientError } from '../errors.ts';
+import { A2AClientError, markUnanswered } from '../errors.ts';
 import type { CallSettings, Peer } from '../peer.ts';
 import { chunksOf } from '../transport/read-stream.ts';
 import { deliver, type Delivery } from './deliver.ts';
@@ -94,7 +94,8 @@ async function run(
     if (error instanceof A2AClientError && id) {
       if (error.code === 'timeout' && exchange?.trouble) error.message += ` ${exchange.trouble.message}`;
       error.taskId = id;
-    }
+    } else if (error instanceof A2AClientError && error.retryable && exchange?.wentUnanswered)
+      markUnanswered(error);
     throw error;
   } finally {
     clearTimeout(grace);

@@ -15,7 +15,7 @@ export interface RemoteTasks {
   send(input: Content, options: InvokeOptions & { repeated: boolean }): AsyncIterable<AgentEvent>;
   /** An abort only stops listening. */
   reattach(taskId: string, parent: Turn, signal: AbortSignal): AsyncIterable<AgentEvent>;
-  /** A task that has ended or is gone is no error. */
+  /** Also takes what `unnamedTask` gives. A task that has ended or is gone is no error. */
   cancel(taskId: string, asker: Asker): Promise<void>;
   /** What to tell our caller, if the result asks nothing and yet the call must pause until their next message. */
   holdForResult(result: AgentResult): string | undefined;
@@ -25,6 +25,22 @@ export interface RemoteTasks {
   unnamedAt(): URL | undefined;
   /** Resolves within a few seconds, with what is known, also when the agent is down. */
   describe(): Promise<DownstreamAgent & { skills: string[] }>;
+}
+
+const UNNAMED = 'a2a-cdk/message:';
+
+/** Stands in for a task's id until the other agent has named the task, if the message reached it at all. */
+export function unnamedTask(messageId: string, contextId = ''): string {
+  return UNNAMED + JSON.stringify({ messageId, contextId });
+}
+
+export function messageOfUnnamed(taskId: string): { messageId: string; contextId: string } | undefined {
+  return taskId.startsWith(UNNAMED) ? JSON.parse(taskId.slice(UNNAMED.length)) : undefined;
+}
+
+/** The other agent lists no task with the message, which is not yet proof that it has none. */
+export class TaskNotListed extends Error {
+  override readonly name = 'TaskNotListed';
 }
 
 export const REMOTE_TASKS: unique symbol = Symbol.for('a2a-cdk.remoteTasks');

@@ -20,7 +20,7 @@ export interface Question {
 export interface CallRecord {
   contextId?: string;
   taskId?: string;
-  /** The id of the message that a durable or held call has sent, by which that finds its task again. */
+  /** The id of the message, by which a cancel finds a task that is not yet named, and a durable or held call its own. */
   sent?: string;
   /** Set while the other agent waits. `after` is the key of the caller's message that led to the question. */
   question?: Question & { after: string };
@@ -77,7 +77,7 @@ export async function delegate(call: Delegation): Promise<AgentResult | Question
   const contextId = remote
     ? turn.state.get<string>(stateKey)
     : idOf(turn.contextKey, turn.contextId, conversation);
-  let record: CallRecord = saved ?? { contextId };
+  let record: CallRecord = saved ?? { contextId, sent: remote && messageIdOf(call, {}) };
   // A cancel needs it, and a repeated message must not change with a context that was named since.
   if (!saved) await call.save(CALL_FORMAT.stamp(record));
   const remember = async (named: string): Promise<void> => {

@@ -3,6 +3,7 @@ import { keyOf } from '../../core/keys.ts';
 import { MAX_TOOL_RESULT_CHARACTERS } from '../../core/limits.ts';
 import { shorten } from '../../core/text.ts';
 import { errorResult, startsExchange, textBlock } from '../../models/history.ts';
+import { withDecisionsInWords } from '../../turn/pauses.ts';
 import type { Call, SavedMessage, SessionData } from '../../turn/session/session-data.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
 import { saveContent } from './save-content.ts';
@@ -88,7 +89,7 @@ export function rejoinExchange(run: TurnRun): void {
 export async function resumeExchange(run: TurnRun, calls: Call[], isSecret: boolean): Promise<void> {
   const { checkpoint } = run;
   const { messages } = run.session.data;
-  const answer = isSecret ? [] : await callerContent(run);
+  const answer = isSecret ? [] : await callerContent(run, withDecisionsInWords(run.request.parts));
   const stillLast = calls.every(({ blockId }) =>
     messages.at(-1)?.content.some((block) => block.type === 'tool-result' && block.id === blockId),
   );

@@ -12,6 +12,7 @@ import {
   withoutToolCalls,
   withShortResults,
 } from '../../models/history.ts';
+import { withDecisionsInWords } from '../../turn/pauses.ts';
 import type { Call, SavedMessage } from '../../turn/session/session-data.ts';
 import type { DurableCall } from '../../turn/steps/durable-call.ts';
 import type { TurnRun } from '../../turn/turn-run.ts';
@@ -39,7 +40,7 @@ function inWords(parts: Pick<Part, 'text' | 'data' | 'filename'>[]): SavedMessag
 
 /** For a message that answers a journaled question, and so belongs to the exchange that asked it. */
 export function addAnswer({ session, request }: TurnRun, origin: string, isSecret: boolean): void {
-  const content = isSecret ? [textBlock(SECRET_ANSWER)] : inWords(request.parts);
+  const content = isSecret ? [textBlock(SECRET_ANSWER)] : inWords(withDecisionsInWords(request.parts));
   session.data.messages.push({ role: 'user', content, origin });
 }
 

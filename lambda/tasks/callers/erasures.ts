@@ -19,7 +19,13 @@ export interface Erasure extends Versioned {
   /** Set when a pass finds something for the first time, and until `sweepAt` has been put off for that. */
   hasNews?: true;
   /** The pass over the summaries that is under way, and how far it has come. */
-  pass?: { stage: 'cancel' | 'delete'; isSweep: boolean; after?: SummaryCursor };
+  pass?: {
+    stage: 'cancel' | 'delete';
+    isSweep: boolean;
+    after?: SummaryCursor;
+    /** A cancel has yet to reach another agent, so the pass deletes nothing, and begins again after this delay. */
+    retryMs?: number;
+  };
 }
 
 export const ERASURE_FORMAT = recordFormat<Erasure>('erasure', { readers: { 1: asStored } });

@@ -107,8 +107,9 @@ export class ErasureRun {
           await this.#save({ hasNews: true, pass });
         }
         await this.#keepHold();
-        await stopTasks(engine, news, this.#leaveAt);
         const isDeleting = pass.stage === 'delete';
+        const retryMs = await stopTasks(engine, news, this.#leaveAt, !isDeleting);
+        if (retryMs && !isDeleting) pass = { ...pass, retryMs };
         if (isDeleting) await this.#erase(pass.isSweep ? page : news, pass.isSweep);
         const { updatedAt, task } = page.at(-1)!;
         pass = { ...pass, after: { updatedAt, task } };
@@ -116,6 +117,7 @@ export class ErasureRun {
         await this.#save({ pass, tasks: this.#erasure.tasks + deleted });
         if (this.#mustLeave) return false;
       }
+      if (pass.retryMs) return true;
       if (pass.stage === 'delete') break;
       pass = { stage: 'delete', isSweep: pass.isSweep };
     }
@@ -159,6 +161,10 @@ export class ErasureRun {
     const { backend, clock, leaseMs, operated } = this.#engine;
     const { pass, hasNews, sweepAt: planned = 0, tasks } = this.#erasure;
     const over = { pass: undefined, hasNews: undefined };
+    if (pass?.retryMs) {
+      await this.#save({ pass: undefined, notBefore: clock.now() + pass.retryMs });
+      return false;
+    }
     if (pass?.isSweep) {
       await fromStore('purge what was deleted', async () => backend.tasks.purgeDeleted?.());
       await this.#save({ ...over, sweepAt: undefined, completedAt: clock.now() });

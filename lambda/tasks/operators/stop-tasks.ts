@@ -12,6 +12,8 @@ import { type TaskEngine, workingFor } from '../scheduling/task-engine.ts';
 import { inBatches } from './batches.ts';
 
 const POLL_MS = 200;
+/** For how long an erasure waits for another agent to hear of a cancel. */
+const UNHEARD_CANCEL_MS = 15 * 60_000;
 const ENDED = ['completed', 'failed', 'canceled', 'rejected'];
 
 /** Waits for one lease at most, and not beyond `leaveAt`. A runner that outlasts that is left to the sweep. */
@@ -33,7 +35,8 @@ export async function runnerGone(
 async function cancel(engine: TaskEngine, { task, owner, context }: TaskSummary): Promise<boolean> {
   try {
     const view = await engine.reader.load(task);
-    if (!view || view.terminal) return false;
+    // The summary of a task that an earlier pass canceled may lag.
+    if (!view || view.terminal) return view?.state === 'canceled';
     await cancelTask(workingFor(engine, owner, context), view);
     return true;
   } catch (error) {
@@ -42,19 +45,31 @@ async function cancel(engine: TaskEngine, { task, owner, context }: TaskSummary)
   }
 }
 
+/**
+ * Resolves to the delay before another try, if a cancel has yet to reach another agent. With `again`, it also passes on
+ * the cancels of a moment ago, since the deletion takes away what they need.
+ */
 export async function stopTasks(
   engine: TaskEngine,
   summaries: TaskSummary[],
   leaveAt: number,
-): Promise<void> {
-  const canceled: TaskSummary[] = [];
+  again: boolean,
+): Promise<number | undefined> {
+  // Twice as far back, so that a last try follows the wait, and reports that it has given up.
+  const since = engine.clock.now() - 2 * UNHEARD_CANCEL_MS;
+  const canceled = summaries.filter(
+    ({ state, updatedAt }) => again && state === 'TASK_STATE_CANCELED' && updatedAt > since,
+  );
   const live = summaries.filter(({ state }) => !ENDED.includes(plainState(state)));
   await inBatches(live, async (summary) => (await cancel(engine, summary)) && canceled.push(summary));
+  let retryMs: number | undefined;
   await allEnded(
     canceled.map(async ({ task, context }) => {
       await runnerGone(engine, context, leaveAt, task);
       // The cancel's own wake-up may come too late to find the session.
-      await tellToolsOfCancel(engine, task).catch(skipUnreadable);
+      const own = await tellToolsOfCancel(engine, task, UNHEARD_CANCEL_MS).catch(skipUnreadable);
+      retryMs ??= own;
     }),
   );
+  return retryMs;
 }

@@ -74,6 +74,11 @@ async function keepMoving(
   await allEnded(steps);
 }
 
+async function passCancelOn(engine: TaskEngine, task: string): Promise<void> {
+  const retryMs = await tellToolsOfCancel(engine, task);
+  if (retryMs) await engine.wakeUps.send(task, retryMs, { canceled: true });
+}
+
 async function attend(
   engine: TaskEngine,
   view: TaskOutline,
@@ -89,7 +94,7 @@ async function attend(
           leaveList(engine, view, wakeUp),
         ]
       : [keepMoving(engine, view, wakeUp, invocation)];
-  if (wakeUp.canceled && view.state === 'canceled') steps.push(tellToolsOfCancel(engine, view.key));
+  if (wakeUp.canceled && view.state === 'canceled') steps.push(passCancelOn(engine, view.key));
   await allEnded([
     ...steps,
     ...[deliverPushes, deliverEvents].map((deliver) => deliver(engine, view, wakeUp, invocation)),
