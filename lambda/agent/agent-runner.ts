@@ -101,7 +101,7 @@ export class AgentRunner implements TurnRunner {
           ),
         unreportedTokens: () => tokensIn(session.unreportedCharacters),
         hasAdvanced: () => session.advanced,
-        passCancelOn: () => passCancelOn(instance, session, context),
+        passCancelOn: (onlyCalls) => passCancelOn(instance, session, context, onlyCalls),
         release,
       };
     } catch (error) {

@@ -235,11 +235,13 @@ export class A2AAgent implements Invokable {
         (await this.#peer.request(
           'ListTasks',
           { ...settingsOf(options), signal: options.signal },
-          (connection, signal) => findTask({ ...connection, signal }, message),
+          (connection, signal) => findTask({ ...connection, signal }, message, { isStrict: true }),
         ));
       if (message && !found) throw new TaskNotListed();
       await this.cancelTask(found?.id ?? id, options);
     } catch (error) {
+      if (options.signal.aborted)
+        throw new A2AClientError('timeout', `${this.name} did not answer a cancel.`);
       if (!(error instanceof A2AClientError && error.code === 'refused')) throw error;
     }
   }

@@ -11,6 +11,8 @@ export interface WakeUp {
   owner?: string;
   /** The task was just canceled, so its tools should be told. */
   canceled?: true;
+  /** With `canceled`: it only tries again the calls that could not be told. */
+  retries?: true;
   /** How often a store outage, or an erasure's missing mark, has put this wake-up off. */
   postponed?: number;
   /** The end of the task's wait. Before then, this wake-up only has to send the next. */

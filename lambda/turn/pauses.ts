@@ -122,9 +122,14 @@ export function approvalIn(
 /** For a model, to which the ids in a decision mean nothing. */
 export function withDecisionsInWords(parts: Part[]): Part[] {
   return parts.map((part) => {
-    const { approvals, ...rest } = Object(part.data) as { approvals?: ({ approved?: Json } | null)[] };
+    const { approvals, ...rest } = Object(part.data) as {
+      approvals?: ({ id?: Json; approved?: Json } | null)[];
+    };
     if (!Array.isArray(approvals) || approvals.length === 0 || Object.keys(rest).length > 0) return part;
-    const yes = approvals.filter((decision) => decision?.approved === true).length;
+    const isDecision = (item: (typeof approvals)[number]): boolean =>
+      typeof item?.id === 'string' && typeof item.approved === 'boolean' && Object.keys(item).length === 2;
+    if (!approvals.every(isDecision)) return part;
+    const yes = approvals.filter((decision) => decision?.approved).length;
     if (yes === 0) return { text: 'No.' };
     return { text: yes === approvals.length ? 'Yes.' : `Yes to ${yes} of the ${approvals.length}.` };
   });

@@ -22,9 +22,10 @@ export interface TurnEnvironment {
 
 /** A cancel that did not reach another agent, and still may. */
 export interface UnheardCancel {
+  calls: string[];
   error: unknown;
-  /** For how long after the cancel it is worth passing on again. */
-  patienceMs: number;
+  /** Every such agent answered, and only has no task listed for the message. */
+  isUnlisted: boolean;
 }
 
 /** A turn whose session has been read. Nothing is written until `run`. */
@@ -44,7 +45,7 @@ export interface OpenTurn {
   /** Whether the run has saved work that the next need not do again. */
   hasAdvanced(): boolean;
   /** Tells the calls that the task left running or paused that it was canceled. */
-  passCancelOn(): Promise<UnheardCancel | undefined>;
+  passCancelOn(onlyCalls?: string[]): Promise<UnheardCancel | undefined>;
   /** Call it whether or not the turn ran. A second call does nothing. */
   release(): Promise<void>;
 }

@@ -32,3 +32,11 @@ it("keeps a decision in words in an execute's history", async () => {
   await agent.invoke(deciding(asked, true), { contextId: 'c', taskId: asked.taskId });
   expect((await agent.invoke('Recall', { contextId: 'c' })).text).toBe('[{"type":"text","text":"Yes."}]');
 });
+
+it('leaves alone other data under the same key', async () => {
+  const model = scriptedModel([{ tool: 'ask_caller', input: { question: 'Who has signed?' } }, 'Done.']);
+  const task = testTask(agentWith({ model }));
+  await task.send('Go');
+  await task.send([{ data: { approvals: [{ by: 'legal', status: 'granted' }] } }]);
+  expect(JSON.stringify(model.requests.at(-1)!.messages.at(-1))).toContain('granted');
+});

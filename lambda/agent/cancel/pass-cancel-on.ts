@@ -1,5 +1,4 @@
 // A canceled task may have left work running or paused elsewhere. Its calls' checkpoints say where.
-import { DAY_MS } from '../../core/clock.ts';
 import type { Invokable } from '../../core/contracts/invokable.ts';
 import { durableClients, remoteTasksOf, unnamedTask } from '../../core/contracts/remote-tasks.ts';
 import type { AgentContext, Tool } from '../../core/contracts/tool.ts';
@@ -13,9 +12,6 @@ import { callEach } from '../../turn/user-code.ts';
 import { AgentInstance } from '../agent-instance.ts';
 import type { AgentOptions } from '../options.ts';
 
-/** Time for an agent to recover from a crash, and for its list to catch up. */
-const LISTING_MS = 120_000;
-
 const canceling = new WeakMap<AgentContext, { place: SessionPlace; tools: Tool[] }>();
 
 /** For an `onCancel`, given its context: the tools of the agent whose task was canceled. */
@@ -27,38 +23,42 @@ function withInnerCalls(call: Call): Call[] {
   return [call, ...Object.values(call.inner ?? {}).flatMap(withInnerCalls)];
 }
 
-/** For how long after the cancel it is worth trying again. A session keeps an unfinished turn's calls for a day. */
-function patienceMs(error: unknown): number {
-  const { name, retryable } = Object(error) as { name?: string; retryable?: boolean };
-  if (name === 'TaskNotListed') return LISTING_MS;
-  return retryable === true || name === 'TimeoutError' ? DAY_MS : 0;
-}
+const isUnlisted = (error: unknown): boolean => (error as Error | undefined)?.name === 'TaskNotListed';
+const mayPass = (error: unknown): boolean =>
+  isUnlisted(error) || (error as { retryable?: boolean } | undefined)?.retryable === true;
 
-/** Resolves to the failure that may pass for longest, if any may. */
+/** Resolves to what may succeed on another try. */
 export async function passCancelOn(
   instance: AgentInstance,
   { data, place }: Session,
   context: AgentContext,
+  onlyCalls?: string[],
 ): Promise<UnheardCancel | undefined> {
   canceling.set(context, { place, tools: instance.tools });
   const calls = [data.turn, ...data.paused, ...(data.sleeping ?? []), ...(data.abandoned ?? [])]
     .flatMap((owner) => (owner?.taskId === context.taskId ? owner.calls : []))
     .flatMap(withInnerCalls)
-    .filter(({ status }) => status !== 'done');
-  const ofTools = await callEach(place.clock, 'onCancel', calls, (call) =>
-    instance.executor.cancel(call, context),
-  );
-  const remoteTasks = calls.flatMap((call) => Object.entries(call.remoteTasks ?? {}));
-  const ofRemotes = await callEach(place.clock, 'Canceling a remote task', remoteTasks, ([taskId, name]) => {
+    .filter(({ id, status }) => status !== 'done' && (onlyCalls?.includes(id) ?? true));
+  const cancelRemote = ([taskId, name]: [string, string]): Promise<void> => {
     const client = durableClients.get(name);
-    if (!client)
-      throw misuse(
-        new Error('Its durable A2AAgent is not in this process. Make it at the top level of a module.'),
-      );
-    return client.cancel(taskId, context);
-  });
-  const [error] = [...ofTools, ...ofRemotes].sort((a, b) => patienceMs(b) - patienceMs(a));
-  return patienceMs(error) > 0 ? { error, patienceMs: patienceMs(error) } : undefined;
+    if (client) return client.cancel(taskId, context);
+    throw misuse(
+      new Error('Its durable A2AAgent is not in this process. Make it at the top level of a module.'),
+    );
+  };
+  const failures = await Promise.all(
+    calls.map(async (call) => {
+      const remoteTasks = Object.entries(call.remoteTasks ?? {});
+      const errors = [
+        ...(await callEach(place.clock, 'onCancel', [call], () => instance.executor.cancel(call, context))),
+        ...(await callEach(place.clock, 'Canceling a remote task', remoteTasks, cancelRemote)),
+      ];
+      return errors.filter(mayPass).map((error) => ({ id: call.id, error }));
+    }),
+  );
+  const failed = failures.flat();
+  const { error } = failed.find((each) => !isUnlisted(each.error)) ?? failed[0] ?? {};
+  return error ? { calls: failed.map(({ id }) => id), error, isUnlisted: isUnlisted(error) } : undefined;
 }
 
 /** For an `onCancel`, given its context: passes the cancel on to a local agent's task, by default its latest. */

@@ -129,9 +129,11 @@ function askedAgain(task: Task, answer: Message): boolean {
   return question === -1 || question > position(answer.messageId);
 }
 
+/** Unless `isStrict`, an internal error means that the server cannot list tasks, as it does on some. */
 export async function findTask(
   { client, signal, newContext }: Pick<Exchange, 'client' | 'signal' | 'newContext'>,
   message: Pick<Message, 'messageId' | 'contextId'>,
+  { isStrict = false } = {},
 ): Promise<Task | undefined> {
   const contextId = message.contextId || newContext(message.messageId);
   const request = ListTasksRequest.fromJSON({ contextId, pageSize: RECENT_TASKS });
@@ -139,7 +141,8 @@ export async function findTask(
     return (await client.listTasks(request, { signal })).tasks.find((task) => holds(task, message));
   } catch (thrown) {
     const error = asClientError(thrown);
-    if ((error.retryable && !error.reason && error.status !== 500) || lacksUserToken(error)) throw error;
+    const isOutage = error.retryable && (isStrict || (!error.reason && error.status !== 500));
+    if (isOutage || lacksUserToken(error)) throw error;
     // v0.3 and some other servers cannot list tasks. The message id is all that protects us there.
     return undefined;
   }

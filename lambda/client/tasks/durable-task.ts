@@ -114,7 +114,10 @@ async function* follow(
   const keep = (more: Partial<Sent>): Promise<void> => note.write({ ...Object.assign(sent, more) });
 
   const news = new News();
-  const unnamed = options.taskId ?? unnamedTask(messageId, options.contextId);
+  // An id that the caller chose may also be that of another's message. A tool or a node keeps its own record.
+  const unnamed =
+    options.taskId ?? (options.messageId ? undefined : unnamedTask(messageId, options.contextId));
+  const forgetUnnamed = (): unknown => unnamed && delete call.call.remoteTasks?.[unnamed];
 
   async function tell(wait: string): Promise<void> {
     if (sent.told === wait) return;
@@ -134,10 +137,11 @@ async function* follow(
       if (event.type === 'result') {
         if (pause) yield pause;
         await keep({ result: encodeResult(event.result) });
+        forgetUnnamed();
         delete call.call.remoteTasks?.[sent.taskId ?? ''];
         await note.turnToEnd?.();
       } else if (event.type === 'status' && !sent.taskId) {
-        delete call.call.remoteTasks?.[unnamed];
+        forgetUnnamed();
         call.noteRemoteTask(event.taskId, remote.client);
         await keep({ taskId: event.taskId });
       }
@@ -148,9 +152,9 @@ async function* follow(
 
   /** Sends until the server takes the message, and waits out its limits as a sleep. */
   async function* send(): AsyncGenerator<AgentEvent, void> {
-    call.noteRemoteTask(unnamed, remote.client);
-    // A cancel after a crash reads only the session. A tool or a node has saved its own record there.
-    if (!saved && !remote.pausesForToken) await run.session.save();
+    if (unnamed) call.noteRemoteTask(unnamed, remote.client);
+    // A cancel after a crash reads only the session.
+    if (unnamed && !saved && !remote.pausesForToken) await run.session.save();
     for (let repeated = Boolean(saved ?? sent.unansweredAt); ; repeated = true) {
       if (sent.limitedAt) await waitAsPartOf(call, { until: sent.at, callbacks: [] }, signal);
       try {
@@ -186,7 +190,7 @@ async function* follow(
       return keep({ unansweredAt: now });
     }
     // A server that is up, and fails the message again, might run it each time.
-    if (wentUnanswered(error) || now - sent.unansweredAt > LONGEST_UNANSWERED_MS) throw markUnanswered(error);
+    if (wentUnanswered(error) || now - sent.unansweredAt > LONGEST_UNANSWERED_MS) throw error;
   }
 
   async function* poll(taskId = ''): AsyncGenerator<AgentEvent, void> {
@@ -219,6 +223,10 @@ async function* follow(
   } catch (error) {
     if (isSuspension(error) || isSuspension(signal.reason)) throw error;
     if (remote.pausesForToken && lacksUserToken(error)) throw error;
+    if (!sent.taskId && error instanceof A2AClientError) {
+      if (sent.unansweredAt) markUnanswered(error);
+      if (!wentUnanswered(error)) forgetUnnamed();
+    }
     // Nobody comes back for this task, and a rerun must fail as this run did.
     if (sent.taskId) await remote.cancel(sent.taskId).catch(() => {});
     if (call.signal.aborted || isControlFlow(error)) throw error;

@@ -52,7 +52,12 @@ async function run(
   const stop = new AbortController();
   let exchange: Exchange | undefined;
   let grace: NodeJS.Timeout | undefined;
-  const view = new TaskView((event) => (signal?.aborted ? stop.abort(signal.reason) : emit(event)));
+  let hasHeard = false;
+  const view = new TaskView((event) => {
+    hasHeard = true;
+    if (signal?.aborted) stop.abort(signal.reason);
+    else emit(event);
+  });
   const taskId = (): string | undefined =>
     view.taskId ?? (typeof start === 'string' ? start : start.message.taskId);
   const mustCancel = (): boolean => Boolean(call.cancel && signal?.aborted) && !willResume(signal?.reason);
@@ -94,8 +99,8 @@ async function run(
     if (error instanceof A2AClientError && id) {
       if (error.code === 'timeout' && exchange?.trouble) error.message += ` ${exchange.trouble.message}`;
       error.taskId = id;
-    } else if (error instanceof A2AClientError && error.retryable && exchange?.wentUnanswered)
-      markUnanswered(error);
+    }
+    if (error instanceof A2AClientError && exchange?.wentUnanswered && !hasHeard) markUnanswered(error);
     throw error;
   } finally {
     clearTimeout(grace);

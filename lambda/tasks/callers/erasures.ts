@@ -23,8 +23,8 @@ export interface Erasure extends Versioned {
     stage: 'cancel' | 'delete';
     isSweep: boolean;
     after?: SummaryCursor;
-    /** A cancel has yet to reach another agent, so the pass deletes nothing, and begins again after this delay. */
-    retryMs?: number;
+    /** A cancel has yet to reach another agent, so the pass deletes nothing, and begins again later. */
+    isHeldUp?: true;
   };
 }
 

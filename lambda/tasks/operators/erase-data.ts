@@ -4,6 +4,7 @@ import { allEnded } from '../../core/promises.ts';
 import type { SandboxWorkspace } from '../../workspace/client.ts';
 import { meterKey } from '../access/caller-meter.ts';
 import { callerKey } from '../callers/caller-list.ts';
+import { cancelRetryKey } from '../cancel/cancel-retries.ts';
 import { placeKey } from '../events/deliver-events.ts';
 import { attachedLogs } from '../log/attached-logs.ts';
 import type { TaskStore } from '../ports.ts';
@@ -34,7 +35,11 @@ async function deleteLog(engine: TaskEngine, key: string): Promise<void> {
 export async function eraseTask(engine: TaskEngine, task: string, isSweep: boolean): Promise<void> {
   await deleteLog(engine, task);
   const [webhooks, attached] = await Promise.all([listWebhooks(engine, task), attachedLogs(engine, task)]);
-  const locks = [alarmKey({ key: task }), ...LISTENER_NAMES.map((name) => placeKey(task, name))];
+  const locks = [
+    alarmKey({ key: task }),
+    cancelRetryKey(task),
+    ...LISTENER_NAMES.map((name) => placeKey(task, name)),
+  ];
   await allEnded([
     ...locks.map((key) => deleteRecord(engine, 'lock', key)),
     ...webhooks.map(({ config }) => deleteWebhook(engine, task, config.id)),

@@ -14,12 +14,14 @@ import type { TaskSummary } from '../ports.ts';
 import type { TaskEngine } from '../scheduling/task-engine.ts';
 import { inBatches } from './batches.ts';
 import { deleteRecord, eraseCaller, eraseContext, eraseTask } from './erase-data.ts';
-import { runnerGone, stopTasks } from './stop-tasks.ts';
+import { hurryCancels, runnerGone, stopTasks } from './stop-tasks.ts';
 
 /** The position of a hidden summary. No writer can replace that. */
 const ERASED = 2 ** 31 - 1;
 /** How long a sole instance waits for its own work, before it looks for tasks that it has missed. */
 const OWN_WORK_MS = 2000;
+/** For how long it waits for another agent to hear of a cancel, which needs the session that it would delete. */
+const UNHEARD_CANCEL_MS = 15 * 60_000;
 const HOLD_LEASES = 2;
 const LEAVE_RESERVE_MS = 60_000;
 const REPORTED_FOR_MS = 30 * DAY_MS;
@@ -108,8 +110,13 @@ export class ErasureRun {
         }
         await this.#keepHold();
         const isDeleting = pass.stage === 'delete';
-        const retryMs = await stopTasks(engine, news, this.#leaveAt, !isDeleting);
-        if (retryMs && !isDeleting) pass = { ...pass, retryMs };
+        const isOlderUnheard = !isDeleting && (await hurryCancels(engine, news));
+        await this.#keepHold();
+        const isUnheard = (await stopTasks(engine, news, this.#leaveAt)) || isOlderUnheard;
+        if (isUnheard && !isDeleting && engine.clock.now() < this.#erasure.requestedAt + UNHEARD_CANCEL_MS)
+          pass = { ...pass, isHeldUp: true };
+        else if (isUnheard)
+          log.error('An erasure gave up passing a cancel on, so work at another agent may go on');
         if (isDeleting) await this.#erase(pass.isSweep ? page : news, pass.isSweep);
         const { updatedAt, task } = page.at(-1)!;
         pass = { ...pass, after: { updatedAt, task } };
@@ -117,7 +124,7 @@ export class ErasureRun {
         await this.#save({ pass, tasks: this.#erasure.tasks + deleted });
         if (this.#mustLeave) return false;
       }
-      if (pass.retryMs) return true;
+      if (pass.isHeldUp) return true;
       if (pass.stage === 'delete') break;
       pass = { stage: 'delete', isSweep: pass.isSweep };
     }
@@ -161,8 +168,8 @@ export class ErasureRun {
     const { backend, clock, leaseMs, operated } = this.#engine;
     const { pass, hasNews, sweepAt: planned = 0, tasks } = this.#erasure;
     const over = { pass: undefined, hasNews: undefined };
-    if (pass?.retryMs) {
-      await this.#save({ pass: undefined, notBefore: clock.now() + pass.retryMs });
+    if (pass?.isHeldUp) {
+      await this.#save({ pass: undefined, notBefore: clock.now() + leaseMs / 2 });
       return false;
     }
     if (pass?.isSweep) {

@@ -2,8 +2,8 @@
 import { sleep } from '../../core/clock.ts';
 import { allEnded } from '../../core/promises.ts';
 import { plainState } from '../../core/task-state.ts';
+import { CANCEL_RETRIES_MS, passCancelOn, readCancelRetry } from '../cancel/cancel-retries.ts';
 import { cancelTask } from '../cancel/cancel-task.ts';
-import { tellToolsOfCancel } from '../cancel/tell-tools.ts';
 import type { TaskSummary } from '../ports.ts';
 import { skipUnreadable } from '../read/list-tasks.ts';
 import { Refusal } from '../refusal.ts';
@@ -12,8 +12,6 @@ import { type TaskEngine, workingFor } from '../scheduling/task-engine.ts';
 import { inBatches } from './batches.ts';
 
 const POLL_MS = 200;
-/** For how long an erasure waits for another agent to hear of a cancel. */
-const UNHEARD_CANCEL_MS = 15 * 60_000;
 const ENDED = ['completed', 'failed', 'canceled', 'rejected'];
 
 /** Waits for one lease at most, and not beyond `leaveAt`. A runner that outlasts that is left to the sweep. */
@@ -35,8 +33,7 @@ export async function runnerGone(
 async function cancel(engine: TaskEngine, { task, owner, context }: TaskSummary): Promise<boolean> {
   try {
     const view = await engine.reader.load(task);
-    // The summary of a task that an earlier pass canceled may lag.
-    if (!view || view.terminal) return view?.state === 'canceled';
+    if (!view || view.terminal) return false;
     await cancelTask(workingFor(engine, owner, context), view);
     return true;
   } catch (error) {
@@ -45,31 +42,39 @@ async function cancel(engine: TaskEngine, { task, owner, context }: TaskSummary)
   }
 }
 
-/**
- * Resolves to the delay before another try, if a cancel has yet to reach another agent. With `again`, it also passes on
- * the cancels of a moment ago, since the deletion takes away what they need.
- */
+/** Resolves to whether a cancel has yet to reach another agent. */
 export async function stopTasks(
   engine: TaskEngine,
   summaries: TaskSummary[],
   leaveAt: number,
-  again: boolean,
-): Promise<number | undefined> {
-  // Twice as far back, so that a last try follows the wait, and reports that it has given up.
-  const since = engine.clock.now() - 2 * UNHEARD_CANCEL_MS;
-  const canceled = summaries.filter(
-    ({ state, updatedAt }) => again && state === 'TASK_STATE_CANCELED' && updatedAt > since,
-  );
+): Promise<boolean> {
+  const canceled: TaskSummary[] = [];
   const live = summaries.filter(({ state }) => !ENDED.includes(plainState(state)));
   await inBatches(live, async (summary) => (await cancel(engine, summary)) && canceled.push(summary));
-  let retryMs: number | undefined;
+  let isUnheard = false;
   await allEnded(
-    canceled.map(async ({ task, context }) => {
+    canceled.map(async ({ task, owner, context }) => {
       await runnerGone(engine, context, leaveAt, task);
       // The cancel's own wake-up may come too late to find the session.
-      const own = await tellToolsOfCancel(engine, task, UNHEARD_CANCEL_MS).catch(skipUnreadable);
-      retryMs ??= own;
+      if (await passCancelOn(workingFor(engine, owner, context), task).catch(skipUnreadable))
+        isUnheard = true;
     }),
   );
-  return retryMs;
+  return isUnheard;
+}
+
+/** Tries at once the cancels that await a retry. Resolves to whether any still does. */
+export async function hurryCancels(engine: TaskEngine, summaries: TaskSummary[]): Promise<boolean> {
+  const since = engine.clock.now() - CANCEL_RETRIES_MS;
+  const recent = summaries.filter(({ state, updatedAt }) =>
+    state === 'TASK_STATE_CANCELED' ? updatedAt > since : !ENDED.includes(plainState(state)),
+  );
+  let isUnheard = false;
+  await inBatches(recent, async ({ task, owner, context }) => {
+    const earlier = await readCancelRetry(engine, task).catch(skipUnreadable);
+    if (!earlier?.calls.length) return;
+    if (await passCancelOn(workingFor(engine, owner, context), task, earlier).catch(skipUnreadable))
+      isUnheard = true;
+  });
+  return isUnheard;
 }

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { StoreUnavailable } from '../../core/errors.ts';
 import { allEnded } from '../../core/promises.ts';
 import { log, withLogIds } from '../../telemetry/log.ts';
-import { tellToolsOfCancel } from '../cancel/tell-tools.ts';
+import { passCancelOn, retryCancel } from '../cancel/cancel-retries.ts';
 import { deliverEvents } from '../events/deliver-events.ts';
 import { saveSummary, trySaveSummary } from '../log/summaries.ts';
 import { STATUS_ONLY } from '../log/task-reader.ts';
@@ -74,11 +74,6 @@ async function keepMoving(
   await allEnded(steps);
 }
 
-async function passCancelOn(engine: TaskEngine, task: string): Promise<void> {
-  const retryMs = await tellToolsOfCancel(engine, task);
-  if (retryMs) await engine.wakeUps.send(task, retryMs, { canceled: true });
-}
-
 async function attend(
   engine: TaskEngine,
   view: TaskOutline,
@@ -87,14 +82,15 @@ async function attend(
 ): Promise<void> {
   if (wakeUp.overdue) return deliverEvents(engine, view, wakeUp, invocation);
   const wait = await waitOf(engine, view);
-  const steps =
+  const steps: Promise<unknown>[] =
     view.settled || wait
       ? [
           wait ? keepAlarm(engine, view, wait, wakeUp.dueAt) : saveSummary(engine, view),
           leaveList(engine, view, wakeUp),
         ]
       : [keepMoving(engine, view, wakeUp, invocation)];
-  if (wakeUp.canceled && view.state === 'canceled') steps.push(passCancelOn(engine, view.key));
+  if (wakeUp.canceled && view.state === 'canceled')
+    steps.push(wakeUp.retries ? retryCancel(engine, view.key, wakeUp.dueAt) : passCancelOn(engine, view.key));
   await allEnded([
     ...steps,
     ...[deliverPushes, deliverEvents].map((deliver) => deliver(engine, view, wakeUp, invocation)),

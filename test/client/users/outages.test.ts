@@ -1,8 +1,10 @@
 // No refund is paid behind the back of a caller who canceled it, or was told that it failed.
 import { A2AClientError } from 'a2a-cdk/client';
-import { testTask } from 'a2a-cdk/testing';
+import { scriptedModel, testTask } from 'a2a-cdk/testing';
 import { describe, expect, it, vi } from 'vitest';
-import { executing } from '../../support/served-agents.ts';
+import { TaskNotListed } from '../../../lambda/core/contracts/remote-tasks.ts';
+import { toolWith } from '../../support/agents.ts';
+import { executing, relaying } from '../../support/served-agents.ts';
 import { call, virtualServer } from '../../tasks/virtual-server.ts';
 import { asTool, host, hurry, user, WAYS, withParent } from './agents.ts';
 import { refunds } from './refunds.ts';
@@ -13,7 +15,7 @@ vi.mock('node:timers/promises', async (original) => {
   return { ...real, setTimeout: (ms, ...rest) => real.setTimeout(Math.min(ms, 1), ...rest) };
 });
 
-const [MINUTE, HOUR] = [60_000, 3_600_000];
+const MINUTE = 60_000;
 const failing = (code: string) => () => {
   throw new TypeError('fetch failed', { cause: { code } });
 };
@@ -33,8 +35,8 @@ function loseAnswer(back) {
 }
 
 /** It tries a cancel again at once, and never polls. */
-function impatientHost(definition, access = {}) {
-  const front = host(definition, access);
+function impatientHost(definition, access = {}, options = {}) {
+  const front = host(definition, access, options);
   const send = front.backend.queue.send.bind(front.backend.queue);
   const retries: number[] = [];
   front.backend.queue.send = (message, seconds, owner) => {
@@ -129,6 +131,49 @@ describe('a message with no answer', () => {
     ]);
   });
 
+  it('is still said to be in doubt when the server then refuses the caller', async () => {
+    const { back, remote } = refunds();
+    loseAnswer(back);
+    const task = errorOf(remote({ durable: true }));
+    await task.send('Go');
+    back.intercept = () => new Response('', { status: 403 });
+    expect((await task.skip()).text).toMatch(/403.*may still act on it/);
+  });
+
+  it.each([true, false])('may also be the answer to a paused task (durable: %s)', async (durable) => {
+    const run = vi.fn(() => 'Refunded');
+    const back = host(relaying(toolWith({ needsApproval: true, run })));
+    const task = testTask(asTool(back.as('front', { durable, timeout: 1 })));
+    await task.send('A-1');
+    loseAnswer(back);
+    const { state, text } = await task.send('yes');
+    back.intercept = undefined;
+    expect(state).toBe(durable ? 'working' : 'completed');
+    expect(durable ? (await task.skip()).text : text).toContain(durable ? 'Refunded' : 'may still act on it');
+    expect(run).toHaveBeenCalledOnce();
+  });
+
+  it("never leads a cancel to another's task with the same message id", async () => {
+    const back = host(executing('back', (turn) => turn.askForInput('Pay?')));
+    const remote = back.as('front', { durable: true });
+    const other = await remote.invoke('For Bob', { messageId: 'm1' });
+    const canceled = Promise.withResolvers<void>();
+    const execute = async (parent) => {
+      await remote.invoke('For Ann', { parent, messageId: 'm1' }).catch(() => {});
+      parent.askForInput('Try again?');
+    };
+    const front = host({
+      options: { ...executing('front', execute).options, onCancel: () => canceled.resolve() },
+    });
+    back.intercept = down;
+    const { taskId } = await front.as('ann').invoke('Go');
+    back.intercept = undefined;
+    await front.as('ann').cancelTask(taskId);
+    await canceled.promise;
+    await front.service.idle();
+    expect((await remote.getTask(other.taskId)).state).toBe('input-required');
+  });
+
   it('is given up after an hour of silence', async () => {
     const { back, remote } = refunds();
     loseAnswer(back);
@@ -160,7 +205,11 @@ describe('a message with no answer', () => {
 it('deletes nothing of an erased user until the other agent has heard of the cancel', async () => {
   hurry();
   const { back, remote, pending } = refunds();
-  const front = impatientHost(withParent(remote({ durable: true })), { operators: ({ id }) => id === 'ops' });
+  const front = impatientHost(
+    withParent(remote({ durable: true })),
+    { operators: ({ id }) => id === 'ops' },
+    { leaseSeconds: 2 },
+  );
   const taskId = await startWaiting(front, () => expect.poll(pending).toHaveLength(1));
   // The cancel's own wake-ups are lost, so that only the erasure can pass it on.
   const send = front.backend.queue.send;
@@ -181,47 +230,77 @@ it('deletes nothing of an erased user until the other agent has heard of the can
 });
 
 describe('an onCancel that throws', () => {
-  async function triesOf(
-    error: Error,
-    options = {},
-    stop = (server, id) => server.service.cancelTask({ id }, call),
-  ) {
+  const DOWN = new A2AClientError('unavailable', 'Down.');
+  const cancel = (server, id) => server.service.cancelTask({ id }, call);
+
+  /** Two tools are paused. One's `onCancel` throws what `errorAt` gives for the time since its first run. */
+  async function triesOf(errorAt: (ms: number) => Error | undefined, stop = cancel, options = {}) {
     const times: number[] = [];
+    const ofOther = vi.fn();
+    const run = (_, turn) => turn.askForInput('Well?');
+    function onCancel() {
+      times.push(server.time.now);
+      const error = errorAt(server.time.now - times[0]);
+      if (error) throw error;
+    }
     const server = virtualServer({
-      execute: (turn) => turn.askForInput('Well?'),
-      onCancel() {
-        times.push(server.time.now);
-        throw error;
-      },
+      model: scriptedModel([{ calls: [{ tool: 'act' }, { tool: 'other' }] }]),
+      tools: [toolWith({ run, onCancel }), toolWith({ name: 'other', run, onCancel: ofOther })],
       ...options,
     });
     await server.play(async () => stop(server, (await server.send('go')).id));
-    return { count: times.length, lastAfter: times.at(-1)! - times[0] };
+    return {
+      count: times.length,
+      minutes: (times.at(-1)! - times[0]) / MINUTE,
+      others: ofOther.mock.calls.length,
+    };
   }
 
-  it('is tried for a day, less and less often, if another agent was unavailable', async () => {
-    const { count, lastAfter } = await triesOf(new A2AClientError('unavailable', 'Down.'));
-    expect(Math.round(lastAfter / HOUR)).toBe(24);
-    expect(count).toBeLessThan(400);
+  it('is tried for a day, less and less often and alone, if another agent was unavailable', async () => {
+    const { count, minutes, others } = await triesOf(() => DOWN);
+    expect([Math.round(minutes / 60), others]).toEqual([24, 2]);
+    expect(count).toBeLessThan(170);
   });
 
-  it('is not tried again for any other error', async () => {
-    expect((await triesOf(new Error('A bug.'))).lastAfter).toBeLessThan(MINUTE);
+  it('has one chain of tries, however often the cancel is sent', async () => {
+    const { count } = await triesOf(
+      () => DOWN,
+      async (server, id) => {
+        for (let n = 0; n < 10; n++) await cancel(server, id).then(() => server.time.sleep(n * MINUTE));
+      },
+    );
+    expect(count).toBeLessThan(190);
   });
 
-  it('holds up an erasure for a quarter of an hour at most', async () => {
-    const erase = async (server) => {
-      const operator = { caller: { id: 'ops', claims: {} } };
-      const operators = await server.service.operators();
-      await operators.erase(call, operator);
-      await server.time.sleep(40 * MINUTE);
-      expect(await operators.erasureStatus(call)).toMatchObject({
-        state: 'complete',
-      });
-    };
-    const options = { access: { operators: () => true } };
-    const { lastAfter } = await triesOf(new A2AClientError('unavailable', 'Down.'), options, erase);
-    expect(lastAfter / MINUTE).toBeGreaterThanOrEqual(15);
-    expect(lastAfter / MINUTE).toBeLessThan(20);
+  it('is tried no more once it succeeds', async () => {
+    expect((await triesOf((ms) => (ms < 10 * MINUTE ? DOWN : undefined))).minutes).toBeLessThan(12);
   });
+
+  it('looks for an unlisted task for two minutes from the end of the outage', async () => {
+    const { minutes } = await triesOf((ms) => (ms < 5 * MINUTE ? DOWN : new TaskNotListed()));
+    expect(minutes).toBeGreaterThan(7);
+    expect(minutes).toBeLessThan(8);
+  });
+
+  it.each([new Error('A bug.'), new DOMException('Slow.', 'TimeoutError')])(
+    'is not tried again for %s',
+    async (error) => {
+      expect((await triesOf(() => error)).count).toBe(2);
+    },
+  );
+
+  it.each([undefined, 40])(
+    'holds up an erasure for 15 minutes (canceled %s minutes before)',
+    async (before) => {
+      const erase = async (server, id) => {
+        if (before) await cancel(server, id).then(() => server.time.sleep(before * MINUTE));
+        const operators = await server.service.operators();
+        await operators.erase(call, {});
+        await server.time.sleep(40 * MINUTE);
+        expect(await operators.erasureStatus(call)).toMatchObject({ state: 'complete' });
+      };
+      const { minutes } = await triesOf(() => DOWN, erase, { access: { operators: () => true } });
+      expect(Math.round(minutes)).toBe((before ?? 0) + 15);
+    },
+  );
 });
