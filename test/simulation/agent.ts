@@ -67,6 +67,8 @@ export interface Observed {
   requests: string[][];
   /** By message, what each `turn.history()` named, and the messages that had run by then. */
   histories: Map<string, { names: string[]; seen: string[] }[]>;
+  /** By task, when `onCancel` first found another agent down, and whether that has heard of the cancel since. */
+  cancels: Map<string, { since: number; isHeard: boolean }>;
   /** Moments at which a model or tool was at work with its signal clear. */
   activity: { name: string; at: number; excused: boolean }[];
 }
@@ -210,10 +212,20 @@ export function simulatedAgent(world: World, instance: Instance, observed: Obser
     },
   };
 
+  /** For half of the tasks, the agent behind is down for a minute. */
+  const onCancel = (_: unknown, { taskId }: { taskId: string }) => {
+    if (taskId < '8') return;
+    const cancel = observed.cancels.get(taskId) ?? { since: world.time.now, isHeard: false };
+    observed.cancels.set(taskId, cancel);
+    if (world.time.now < cancel.since + 60_000) throw Object.assign(new Error('Down.'), { retryable: true });
+    cancel.isHeard = true;
+  };
+
   const toolNamed = (tool: string, options: Partial<Tool>): Tool<any> => ({
     name: tool,
     description: tool,
     input: withNonce,
+    onCancel,
     async run({ name, index, nonce }, turn) {
       const key = `${tool} ${name}.${index}`;
       starts.set(key, (starts.get(key) ?? 0) + 1);
@@ -275,7 +287,7 @@ export function simulatedAgent(world: World, instance: Instance, observed: Obser
     endpoints: observed.hasEndpoints ? [agUi({ showToolCalls: true })] : undefined,
     hooks: listeners && { onEvent: listeners.on(world, instance, 'hook') },
   };
-  if (runs === 'execute') return { ...shared, execute, limits: { streamSeconds: 20 } };
+  if (runs === 'execute') return { ...shared, execute, onCancel, limits: { streamSeconds: 20 } };
   return {
     ...shared,
     model,

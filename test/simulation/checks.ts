@@ -217,6 +217,12 @@ function checkHistories({ histories }: Observed, turns: TurnRecord[]) {
   }
 }
 
+/** An erasure may give up sooner, and its tasks are not among the turns. */
+function checkCancelsHeard({ cancels }: Observed, turns: TurnRecord[]) {
+  for (const { taskId, sent } of turns)
+    assert.ok(cancels.get(taskId)?.isHeard ?? true, `the cancel of ${sent.name} was not passed on`);
+}
+
 function checkTiming(world: World, { activity }: Observed, recorded: Recorded, turns: TurnRecord[]) {
   for (const { name, at, excused } of activity) {
     const end = turns.find(({ sent }) => sent.name === name)?.end;
@@ -327,6 +333,7 @@ export async function check(world: World, clients: Clients, observed: Observed, 
   checkMessages(world, clients, observed, turns);
   checkJournals(world, observed, recorded, turns);
   checkUsage(world, clients, observed, recorded);
+  checkCancelsHeard(observed, turns);
   checkTakingTurns(turns);
   checkOrder(observed, turns);
   checkHistories(observed, turns);

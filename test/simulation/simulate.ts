@@ -157,6 +157,7 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
     nonces: new Map(),
     requests: [],
     histories: new Map(),
+    cancels: new Map(),
     activity: [],
   };
   observed.journaled.callsTools = setting.callsTools ?? false;
@@ -208,6 +209,7 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
       shownCalls: turns.flatMap(({ entries }) => entries.filter(({ shownAt }) => shownAt > 0)).length,
       pushes: recorded.pushes.length,
       amendedCancels: turns.filter(({ entries }) => entries.at(-1).amends).length,
+      retriedCancels: observed.cancels.size,
       ...countJournaled(observed.journaled, turns),
       ...countAccess(observed.ledger, recorded.approvers, clients),
       ...countEvents(observed.listeners),

@@ -59,6 +59,11 @@ describe('notices a broken rule', () => {
       const real = { ...queue };
       queue.send = async (message, seconds) => (seconds > 0 ? undefined : real.send(message, 0));
     },
+    'a queue that drops the retries of a cancel'({ queue }) {
+      const real = { ...queue };
+      queue.send = async (message, seconds) =>
+        JSON.parse(message).retries ? undefined : real.send(message, seconds);
+    },
     'summaries that are never updated'({ tasks }) {
       const real = { ...tasks };
       tasks.putSummary = (summary, expiry) => real.putSummary({ ...summary, position: 0 }, expiry);
