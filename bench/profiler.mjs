@@ -17,7 +17,7 @@ function start() {
 
 if (after === undefined) start();
 let invocations = 0;
-const { cpuUsage } = process;
+const cpuUsage = process.cpuUsage.bind(process);
 // The rig's runtime asks for this before each event.
 process.cpuUsage = () => {
   if (invocations === after) start();

@@ -73,8 +73,13 @@ export class AgentInstance implements ContextAgent {
 
   /** No hook, tool set or `execute` would run before a new task's first model call has ended. */
   get startsWithModel(): boolean {
-    const { beforeModel, afterModel } = this.behavior.hooks ?? {};
-    return Boolean(this.executor.callsModelFirst) && !beforeModel && !afterModel && this.#unloaded.size === 0;
+    const { hooks } = this.behavior;
+    return (
+      Boolean(this.executor.callsModelFirst) &&
+      !hooks?.beforeModel &&
+      !hooks?.afterModel &&
+      this.#unloaded.size === 0
+    );
   }
 
   /** Undefined where the agent uses the server's. */

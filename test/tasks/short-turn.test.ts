@@ -99,7 +99,7 @@ it.each([0, 800])(
 
 it('calls no model for a request that stalled while another instance ran its turn and the next', async () => {
   const server = serve(0);
-  const { readLock } = server.stores.tasks;
+  const readLock = server.stores.tasks.readLock.bind(server.stores.tasks);
   server.stores.tasks.readLock = async (key) => {
     server.stores.tasks.readLock = readLock;
     await server.time.sleep(5000);

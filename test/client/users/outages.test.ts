@@ -212,7 +212,7 @@ it('deletes nothing of an erased user until the other agent has heard of the can
   );
   const taskId = await startWaiting(front, () => expect.poll(pending).toHaveLength(1));
   // The cancel's own wake-ups are lost, so that only the erasure can pass it on.
-  const send = front.backend.queue.send;
+  const send = front.backend.queue.send.bind(front.backend.queue);
   front.backend.queue.send = async (message, ...rest) =>
     JSON.parse(message).canceled ? undefined : send(message, ...rest);
   back.intercept = down;
