@@ -69,6 +69,8 @@ export interface Observed {
   histories: Map<string, { names: string[]; seen: string[] }[]>;
   /** By task, when `onCancel` first found another agent down, and whether that has heard of the cancel since. */
   cancels: Map<string, { since: number; isHeard: boolean }>;
+  /** The tasks with a call that ended after their cancel, and so needs no `onCancel` any more. */
+  endedCalls: Set<string>;
   /** Moments at which a model or tool was at work with its signal clear. */
   activity: { name: string; at: number; excused: boolean }[];
 }

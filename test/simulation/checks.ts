@@ -218,8 +218,8 @@ function checkHistories({ histories }: Observed, turns: TurnRecord[]) {
 }
 
 /** An erasure may give up sooner, and its tasks are not among the turns. */
-function checkCancelsHeard({ cancels }: Observed, turns: TurnRecord[]) {
-  for (const { taskId, sent } of turns)
+function checkCancelsHeard({ cancels, endedCalls }: Observed, turns: TurnRecord[]) {
+  for (const { taskId, sent } of turns.filter((turn) => !endedCalls.has(turn.taskId)))
     assert.ok(cancels.get(taskId)?.isHeard ?? true, `the cancel of ${sent.name} was not passed on`);
 }
 

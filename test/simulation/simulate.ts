@@ -67,7 +67,7 @@ function countJournaled({ values, senders, toolCalls }: Journaled, turns: { entr
   };
 }
 
-function watch(world: World, recorded: Recorded, ledger: Ledger) {
+function watch(world: World, recorded: Recorded, { ledger, endedCalls }: Observed) {
   const { logs, pushes, deferredTurns, posted, wakeUps, approvers } = recorded;
   const { stores, time, problems } = world;
   const [tasks, sessions, queue] = [{ ...stores.tasks }, { ...stores.sessions }, { ...stores.queue }];
@@ -106,6 +106,9 @@ function watch(world: World, recorded: Recorded, ledger: Ledger) {
     const log = turn && [...logs.values()].find(([first]) => turn.id === `${first.task?.id}/0`);
     if (log && !log.some(({ type }) => type === 'working'))
       problems.push('a session was saved before its turn was fenced');
+    const hasEnded = turn && (turn.outcome || turn.calls.some(({ status }) => status === 'done'));
+    const own = hasEnded && [...logs.values()].find(([first]) => first.task?.id === turn.taskId);
+    if (own && own.at(-1).state === 'canceled') endedCalls.add(turn.taskId);
     if (turn?.deferredStep) deferredTurns.add(turn.id);
     return sessions.write(key, body, expected);
   };
@@ -158,6 +161,7 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
     requests: [],
     histories: new Map(),
     cancels: new Map(),
+    endedCalls: new Set(),
     activity: [],
   };
   observed.journaled.callsTools = setting.callsTools ?? false;
@@ -179,7 +183,7 @@ export async function play(time: Scheduler, setting: Setting, sabotage?: (stores
   const erasing = operators && new ErasureWatch(world, observed.erasures, logs, clients);
   if (operators?.lagMs) lagIndex(world, operators.lagMs);
   sabotage?.(world.stores);
-  watch(world, recorded, observed.ledger);
+  watch(world, recorded, observed);
 
   setting.story(clients, world, erasing?.operator);
   try {

@@ -349,8 +349,11 @@ describe.skipIf(NO_CHROMIUM)('debugging in the console', () => {
     await expectTexts('.wait p', [containing('refunds: Sleeping in settle')]);
     await page.getByLabel('Skip settle').click();
     await expectTexts('.problem.error', [matching(/^refunds: .*The bank refused alice: Fine/s)]);
-    const names = await page.locator('.waterfall').first().locator('.name').allTextContents();
-    expect(names).toEqual(expect.arrayContaining(['invoke_agent front', 'failed invoke_agent refunds']));
+    // The error is shown before its span has ended.
+    const names = () => page.locator('.waterfall').first().locator('.name').allTextContents();
+    await expect
+      .poll(names)
+      .toEqual(expect.arrayContaining(['invoke_agent front', 'failed invoke_agent refunds']));
 
     await page.getByRole('link', { name: 'refunds' }).click();
     await expectTexts('h1, #caller', ['refunds', 'Calling as alice']);

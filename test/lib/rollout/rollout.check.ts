@@ -187,10 +187,7 @@ describe('on a deployed stack', () => {
         migration: { formerPath: 'Agent' },
       }),
     );
-    expect(lostResources(first, moved).map((id) => first.resources[id].Type)).toEqual([
-      'Lambda::Version',
-      'Lambda::Version',
-    ]);
+    expect(lostResources(first, moved)).toEqual([]);
   });
 });
 
