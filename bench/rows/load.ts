@@ -11,6 +11,7 @@ const WORKERS = 3;
 /** A prime, so that the kills fall on different steps of a turn. */
 const CALLS_BETWEEN_KILLS = 251;
 const MAX_SENDS = 20;
+const LAST_WAKE_UP_MS = 10_000;
 
 /** The model lists the conversation, so an answer shows any message that was lost or doubled. */
 const transcript = (messages: any[]): string =>
@@ -69,6 +70,8 @@ export const load: Row = {
     stopKilling();
     notePeak();
 
+    // A short turn whose instance died at its very end is listed only by its wake-up.
+    await sleep(LAST_WAKE_UP_MS);
     const { totalSize } = await server.caller().call('ListTasks', { pageSize: 1 });
     const turns = CONTEXTS * TURNS;
     return table(

@@ -83,11 +83,15 @@ function checkFailure(world: World, clients: Clients, sent: Sent, entries: any[]
   }
   assert.match(reason, /cut short 3 times/);
   const tooLong = clients.sent.some(({ toolMs }) => toolMs > world.faults.timeoutMs);
-  const wasStillHanging = world.hangs.some(
+  const stillHanging = world.hangs.filter(
     ({ from, until }) => from < failure.storedAt && until > failure.storedAt - 1000,
   );
   const lostRuns =
-    world.crashes.length + world.freezes + world.silenced + world.slowed + Number(wasStillHanging);
+    world.crashes.length +
+    world.freezes +
+    world.silenced +
+    world.slowed +
+    new Set(stillHanging.map(({ instance }) => instance)).size;
   assert.ok(tooLong || lostRuns >= 3 || !world.clocksAgree, `${sent.name} failed for no reason`);
 }
 

@@ -119,7 +119,7 @@ export class World {
   /** Invocations that reached their time limit after a store had kept them waiting. */
   slowed = 0;
   /** Store calls that hung. */
-  readonly hangs: { from: number; until: number }[] = [];
+  readonly hangs: { instance: Instance; from: number; until: number }[] = [];
   restarted = 0;
   wakeUps = 0;
   holds = 0;
@@ -309,7 +309,7 @@ export class World {
           instance.failing.add(port);
           if (outage.hangMs) {
             instance.slowedAt = time.now;
-            this.hangs.push({ from: time.now, until: time.now + outage.hangMs });
+            this.hangs.push({ instance, from: time.now, until: time.now + outage.hangMs });
           }
           reply(Promise.reject(new Error('unreachable')), outage.hangMs);
         } else if (this.#befalls(faults.error)) {
