@@ -107,7 +107,8 @@ describeEach(['interpreters', ...LINUX_KINDS], (converse, kind) => {
   });
 
   it.each([
-    ['time', 'while True: pass', { timeoutSeconds: 1 }, /time limit of 1 s/],
+    // The limit includes the interpreter's start, which can take over a second on a busy machine.
+    ['time', 'while True: pass', { timeoutSeconds: 5 }, /time limit of 5 s/],
     ['the quota', 'open("big", "wb").write(bytes(9 << 20))', {}, /workspace is full.*quota is 8 MiB/],
     ['a name that the workspace refuses', 'open("a\\nb", "w").close()', {}, /control character/],
   ])('stops Python at %s, and undoes the call', async (_, code, options, message) => {

@@ -4,7 +4,8 @@ import { keyOf } from '../../core/keys.ts';
 import { asStored, recordFormat } from '../../core/record-format.ts';
 import { log } from '../../telemetry/log.ts';
 import { readVersioned, type Versioned, writeVersioned } from '../log/versioned.ts';
-import type { TaskEngine } from '../scheduling/task-engine.ts';
+import type { AgentAccess } from '../open-turn.ts';
+import type { WakeUpSender } from '../wake-up-sender.ts';
 import { tellToolsOfCancel } from './tell-tools.ts';
 
 /** A session keeps an unfinished turn's calls for so long. */
@@ -12,6 +13,8 @@ export const CANCEL_RETRIES_MS = DAY_MS;
 /** Time for an agent to recover from a crash, and for its list to catch up. */
 const LISTING_MS = 120_000;
 const SHORTEST_GAP_MS = 5000;
+
+type Engine = AgentAccess & { wakeUps: WakeUpSender };
 
 export interface CancelRetry extends Versioned {
   /** The calls that are still to be told. */
@@ -26,16 +29,12 @@ const RETRY_FORMAT = recordFormat<CancelRetry>('retry of a cancel', { readers: {
 
 export const cancelRetryKey = (task: string): string => keyOf('cancel retry', task);
 
-export function readCancelRetry(engine: TaskEngine, task: string): Promise<CancelRetry | undefined> {
+export function readCancelRetry(engine: Engine, task: string): Promise<CancelRetry | undefined> {
   return readVersioned(engine, RETRY_FORMAT, cancelRetryKey(task));
 }
 
 /** Tells every call, or those of an earlier try. Resolves to whether another try will follow. */
-export async function passCancelOn(
-  engine: TaskEngine,
-  task: string,
-  earlier?: CancelRetry,
-): Promise<boolean> {
+export async function passCancelOn(engine: Engine, task: string, earlier?: CancelRetry): Promise<boolean> {
   const view = await engine.reader.load(task);
   if (!view) return false;
   const unheard = await tellToolsOfCancel(engine, view, earlier?.calls);
@@ -64,7 +63,7 @@ export async function passCancelOn(
 }
 
 /** For a wake-up of the chain, which ends here if a later one is on record. */
-export async function retryCancel(engine: TaskEngine, task: string, dueAt: number): Promise<void> {
+export async function retryCancel(engine: Engine, task: string, dueAt: number): Promise<void> {
   const earlier = await readCancelRetry(engine, task);
   if (earlier && (earlier.calls.length === 0 || earlier.dueAt > dueAt)) return;
   await passCancelOn(engine, task, earlier);
