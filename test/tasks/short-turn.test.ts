@@ -77,6 +77,17 @@ describe('store rounds before the model is called', () => {
       expect(server.calledAt[0] - start).toBe(3 * ROUND_MS);
     });
   });
+
+  it('include WORKING when the message brings a file', async () => {
+    const server = serve(500);
+    await server.play(async () => {
+      const parts = [{ raw: btoa('a,b'), mediaType: 'text/csv', filename: 'rows.csv' }];
+      const sent = server.send('go', { parts });
+      while (server.calledAt.length === 0) await server.time.sleep(1);
+      expect(await listed(server.instance())).toEqual(['TASK_STATE_WORKING']);
+      await sent;
+    });
+  });
 });
 
 it.each([0, 800])(
