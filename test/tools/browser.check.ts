@@ -197,6 +197,19 @@ it('replaces a session that an earlier call left frozen', async () => {
   expect(frozen.status).toBe('TERMINATED');
 });
 
+it('says that an action is in doubt when its session ends under it, and goes on in a new one', async () => {
+  const tool = browser({ runOn: 'agentcore', outbound });
+  const { call } = toolContext();
+  const page = (input: object) => call(tool, input);
+  await page(go('/login?name=Ada'));
+  const { clicking } = await freeze(page);
+  await Promise.all([
+    expect(clicking).rejects.toThrow(/The connection to the browser was lost, .* Read the page to see\.$/),
+    agentCore.expireAll(),
+  ]);
+  expect(await page(go('/'))).toMatch(/session has ended.*Hello Ada/s);
+});
+
 it('asks AgentCore for the chosen session, and stops one whose stream IAM refuses', async () => {
   agentCore.denyStreams = true;
   const tool = browser({ runOn: 'agentcore', outbound, region: 'eu-west-1', width: 1000 });

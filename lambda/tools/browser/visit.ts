@@ -21,6 +21,8 @@ interface Visit {
 const CALL_SECONDS = 90;
 const RESTARTED =
   'Note: the earlier browser session has ended. Cookies were restored; other tabs and anything typed are gone.';
+const DISCONNECTED =
+  'The connection to the browser was lost, so the action may or may not have happened. Read the page to see.';
 
 const ADVICE: [RegExp, string][] = [
   [/Download is starting/, 'This address is a file, and the browser cannot download files.'],
@@ -72,6 +74,7 @@ export function visit(options: BrowserOptions, turn: Turn, action: Visit): Promi
         return await abandonOnAbort(systemClock, signal, 0, work());
       } catch (error) {
         turn.signal.throwIfAborted();
+        if (context.browser()?.isConnected() === false) throw new Error(DISCONNECTED, { cause: error });
         if (!overdue.aborted) throw plainly(error as Error);
         await (await hostAt(saved.session!.runOn)).stop(saved.session!, turn.signal);
         throw new Error(

@@ -46,6 +46,10 @@ export async function startRemoteChromium({ width, height }) {
     });
     closed.then(() => reject(new Error(`Chromium ended: ${output}`)), reject);
   });
+  // A test sees only a closed connection, which does not say whether Chromium crashed.
+  void closed.then(([code, signal]) => {
+    if (!child.killed) console.error(`Chromium ended by itself (${signal ?? code}):\n${output}`);
+  });
   return {
     endpoint,
     async close() {
