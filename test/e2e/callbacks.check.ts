@@ -151,7 +151,9 @@ describe.each(['ByKey', 'ByJwt', 'ByRole', 'ByAuthorizer'])('a callback of the s
     refusals.push(await wholeOf(await post(used.url)));
     expect([...new Set(refusals)]).toEqual([expect.stringMatching(/^\[404,/)]);
 
-    expect((await caller.call('ListTasks', { includeArtifacts: true })).tasks).toHaveLength(3);
+    await expect
+      .poll(async () => (await caller.call('ListTasks', { includeArtifacts: true })).tasks)
+      .toHaveLength(3);
   });
 });
 

@@ -274,8 +274,8 @@ describe('two callers', () => {
     expect(calls()).toHaveLength(4);
     expect(JSON.stringify(calls()[3].request)).not.toContain('plum');
     await expect(stranger.get(id)).rejects.toMatchObject({ code: -32001 });
-    const { tasks } = await stranger.call('ListTasks', { contextId });
-    expect(tasks.map((task) => task.id)).toEqual([own.id]);
+    const listed = async () => (await stranger.call('ListTasks', { contextId })).tasks.map((task) => task.id);
+    await expect.poll(listed).toEqual([own.id]);
   });
 
   it('get a task each for the same message', async () => {

@@ -169,7 +169,7 @@ describe('a server with every feature', () => {
     await subscriber.task();
     expect(stateOf(await server.caller().cancel(taskId))).toBe('CANCELED');
     await subscriber.ended;
-    expect((await caller.call('ListTasks', {})).tasks[0].id).toBe(taskId);
+    await expect.poll(async () => (await caller.call('ListTasks', {})).tasks[0].id).toBe(taskId);
   });
 
   it('has a wake-up delivered again soon when the worker can neither serve nor postpone it', async () => {

@@ -183,7 +183,9 @@ it('refuses a flood over all instances, while another customer passes', async ()
   expect(Number(replies[13].headers.get('retry-after'))).toBeGreaterThan(0);
   expect(await replies[13].text()).toContain('10 messages a minute');
   expect(answerOf(await behindFront('customer-42', 'a').send('Hello'))).toBe('Hello.');
-  expect((await behindFront('customer-99', 'b').call('ListTasks', {})).tasks).toHaveLength(10);
+  await expect
+    .poll(async () => (await behindFront('customer-99', 'b').call('ListTasks', {})).tasks)
+    .toHaveLength(10);
 });
 
 it('has made no call that IAM or Bedrock would refuse', async () => {

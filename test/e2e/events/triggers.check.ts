@@ -52,12 +52,13 @@ const logged = (text: string) => rig.logs.filter(({ line }) => line.includes(tex
 /** A caller's tasks, once this many triggers have been accepted in all and those tasks have ended. */
 async function tasksOf(name: string, source: string, accepted: number): Promise<any[]> {
   const fromSource = (line: string) => line.includes(`/${source}`);
-  await vi.waitFor(
-    () => expect(logged('A trigger was accepted').filter(fromSource)).toHaveLength(accepted),
-    PATIENCE,
-  );
+  const lines = () => logged('A trigger was accepted').filter(fromSource);
+  await vi.waitFor(() => expect(lines()).toHaveLength(accepted), PATIENCE);
+  const ids = new Set(lines().map((line) => /"taskId":"([^"]+)"/.exec(line)![1]));
   return vi.waitFor(async () => {
     const { tasks } = await server.caller({ name }).call('ListTasks', { includeArtifacts: true });
+    // A task is out of the index for a moment while its state changes.
+    expect(new Set(tasks.map(({ id }) => id))).toEqual(ids);
     expect(new Set(tasks.map(stateOf))).toEqual(new Set(['COMPLETED']));
     return tasks;
   }, PATIENCE);
