@@ -34,8 +34,8 @@ function serve(thinkMs: number, options = {}) {
     run: () => void effects.push('ran'),
   });
   const server = virtualServer({ model, tools: [act], ...options });
-  const start = async (text: string) => {
-    const events = (await server.service.streamMessage(request(text), call))[Symbol.asyncIterator]();
+  const start = async (...message: Parameters<typeof request>) => {
+    const events = (await server.service.streamMessage(request(...message), call))[Symbol.asyncIterator]();
     return { id: (await events.next()).value.task.id, rest: { [Symbol.asyncIterator]: () => events } };
   };
   return Object.assign(server, { calledAt, effects, start });
@@ -82,10 +82,14 @@ describe('store rounds before the model is called', () => {
     const server = serve(500);
     await server.play(async () => {
       const parts = [{ raw: btoa('a,b'), mediaType: 'text/csv', filename: 'rows.csv' }];
-      const sent = server.send('go', { parts });
+      const start = server.time.now;
+      const { id } = await server.start('go', { parts });
+      // Read long before the model's text or the timer could log it.
+      await server.time.sleep(ROUND_MS);
+      expect((await server.get(id)).status.state).toBe('TASK_STATE_WORKING');
+      // The file's reader is imported in real time, during which the virtual clock must not leap.
       while (server.calledAt.length === 0) await server.time.sleep(1);
-      expect(await listed(server.instance())).toEqual(['TASK_STATE_WORKING']);
-      await sent;
+      expect(server.calledAt[0] - start).toBeGreaterThanOrEqual(3 * ROUND_MS);
     });
   });
 });
